@@ -1,0 +1,29 @@
+from setuptools import find_packages, setup
+
+setup(
+    name="aquila-slam",
+    version="0.1.0",
+    description="LiDAR and radar SLAM for places where things move",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    package_data={"aquila_slam": ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/aquila_slam"]),
+        ("share/aquila_slam", ["package.xml"]),
+    ],
+    install_requires=[
+        "numba>=0.60",
+        "numpy>=1.26",
+        "pydantic>=2.7",
+        "pypcd4>=1.2",
+        "pyyaml>=6",
+        "rich>=13",
+        "rosbags>=0.11",
+        "scipy>=1.11",
+        "typer>=0.16",
+    ],
+    extras_require={"dev": ["evo", "hypothesis", "mypy", "pytest", "ruff", "types-PyYAML"]},
+    entry_points={"console_scripts": ["aquila-slam = aquila_slam.cli:main"]},
+)

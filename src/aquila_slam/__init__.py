@@ -1,0 +1,1 @@
+"""LiDAR and radar SLAM for places where things move."""

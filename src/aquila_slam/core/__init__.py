@@ -1,0 +1,1 @@
+"""Records, geometry and settings that every stage shares."""

@@ -1,0 +1,45 @@
+"""Doppler geometry: what a static target reads, and what static targets say of the robot's velocity."""
+
+import numpy as np
+
+from aquila_slam.core.records import EgoVelocity
+
+RANGE_RATE_NOISE = 0.1  # m/s
+BEARING_NOISE = np.radians(1.0)
+MOUNT_YAW_ERROR = np.radians(4.0)  # of a radar mounted by eye; common to all its returns
+CLOCK_ERROR = 0.05  # s
+
+
+def sensor_velocity(twist: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """The velocity of one place on the robot, or of several."""
+    wx, wy, wz = twist[3:]
+    return twist[:3] + origin @ np.array([[0.0, wz, -wy], [-wz, 0.0, wx], [wy, -wx, 0.0]])
+
+
+def compensate(returns: np.ndarray, twist: np.ndarray) -> np.ndarray:
+    """Each target's own radial speed: its range rate, less what the robot's motion accounts for."""
+    velocity = sensor_velocity(twist, returns["origin"])
+    return returns["range_rate"] + (returns["direction"] * velocity).sum(axis=1)
+
+
+def static_tolerance(returns: np.ndarray, twist: np.ndarray) -> np.ndarray:
+    """The compensated speed that a static target can show. Bearing errors tell most when passing fast."""
+    velocity = sensor_velocity(twist, returns["origin"])
+    radial = (returns["direction"] * velocity).sum(axis=1)
+    passing = np.sqrt(np.maximum((velocity**2).sum(axis=1) - radial**2, 0.0))
+    return 3.0 * RANGE_RATE_NOISE + passing * (MOUNT_YAW_ERROR + 2.0 * BEARING_NOISE)
+
+
+def fit_ego_velocity(returns: np.ndarray, boresight: np.ndarray, up: np.ndarray) -> EgoVelocity:
+    """The radar's velocity in its own plane, by least squares over returns taken as static."""
+    (bx, by, bz), (ux, uy, uz) = boresight, up
+    plane = np.array([boresight, (uy * bz - uz * by, uz * bx - ux * bz, ux * by - uy * bx)])
+    sight, closing = returns["direction"] @ plane.T, -returns["range_rate"]
+    # A faint pull against sideways motion settles what returns at a single bearing leave open.
+    velocity = np.linalg.solve(sight.T @ sight + np.diag([1e-6, 1e-3]), sight.T @ closing)
+    passing = sight @ (velocity[1], -velocity[0])
+    noise = np.diag(RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2)
+    noise += MOUNT_YAW_ERROR**2 * np.outer(passing, passing)
+    information = plane.T @ sight.T @ np.linalg.solve(noise, sight) @ plane
+    time = float(returns["time"].mean())
+    return EgoVelocity(velocity @ plane, information, returns["origin"][0], time, len(returns))

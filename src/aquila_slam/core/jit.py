@@ -1,0 +1,47 @@
+"""Numba decorators with a cache that notices every edit."""
+
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(rb"^from (aquila_slam\.\w+\.\w+) import", re.MULTILINE)
+# NaN and infinity keep their meaning, and division by zero does not raise.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+
+
+def cache_root() -> Path:
+    """Where compiled kernels are kept."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache) / "aquila_slam"
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """A hash of a module and all that it imports: Numba itself misses edits to callees in other files."""
+    source = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
+    imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
+    return hashlib.sha256(source + imported.encode()).hexdigest()[:16]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, once per machine."""
+    shared_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_root() / _fingerprint(function.__module__))
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = shared_folder
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper that only kernels call. It cannot allocate, and so pays for no reference counts."""
+    return numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)

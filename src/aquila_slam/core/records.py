@@ -1,0 +1,157 @@
+"""What the sensors give, and what each stage hands to the next."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core.motion import Motion
+
+
+class Label(IntEnum):
+    """A point's class, numbered as in SemanticKITTI-MOS."""
+
+    UNUSABLE = 0
+    STATIC = 9
+    MOVING = 251
+
+
+class Verdict(IntEnum):
+    STATIC = 0
+    MOVING = 1
+    HELD = 2  # it moved, and has paused
+
+
+class TargetClass(IntEnum):
+    STATIC = 0
+    MOVING = 1
+    GHOST = 2
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One LiDAR message, in its own point order."""
+
+    stamp: float
+    xyz: np.ndarray
+    intensity: np.ndarray | None = None
+    time: np.ndarray | None = None  # seconds after the stamp
+    ring: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class RadarScan:
+    """One radar message. Azimuth is counter-clockwise, and range rate is positive for what recedes."""
+
+    stamp: float
+    range: np.ndarray
+    azimuth: np.ndarray
+    elevation: np.ndarray
+    range_rate: np.ndarray
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Where the sensors are mounted, as far as is known."""
+
+    T_base_lidar: np.ndarray | None = None
+    T_lidar_radar: np.ndarray | None = None
+
+
+class Sweep(NamedTuple):
+    """Usable LiDAR points, each in the LiDAR frame of its own instant."""
+
+    xyz: np.ndarray
+    intensity: np.ndarray
+    time: np.ndarray  # seconds after the middle of the sweep
+    beam: np.ndarray  # counted from the lowest
+
+    def select(self, mask: np.ndarray) -> "Sweep":
+        chosen = np.flatnonzero(mask)
+        return Sweep(*(field.take(chosen, axis=0) for field in self))
+
+
+# A radar return: as its message had it, and placed in the LiDAR's frame and sweep.
+RADAR_RETURN = np.dtype(
+    [
+        ("stamp", "f8"),
+        ("index", "i8"),
+        ("range", "f8"),
+        ("azimuth", "f8"),
+        ("range_rate", "f8"),
+        ("time", "f8"),
+        ("origin", "f8", 3),
+        ("direction", "f8", 3),
+    ]
+)
+
+
+class EgoVelocity(NamedTuple):
+    """The radar's own velocity, according to a group of returns taken as static. In the LiDAR frame."""
+
+    velocity: np.ndarray
+    information: np.ndarray  # 3x3, and empty in the directions that the returns do not reveal
+    origin: np.ndarray
+    time: float  # seconds after the middle of the sweep
+    support: int
+
+
+@dataclass(frozen=True)
+class SyncedScan:
+    stamp: float  # the middle of the sweep
+    sweep: Sweep
+    usable: np.ndarray  # which of the message's points are in the sweep
+    times_inferred: bool
+    radar: np.ndarray  # of RADAR_RETURN
+    ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, best supported first
+    T_base_lidar: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The result of registering one scan."""
+
+    stamp: float
+    motion: Motion
+    covariance: np.ndarray  # 6x6: position then rotation, in the LiDAR frame
+    blind_directions: np.ndarray  # unit rows in the LiDAR frame, along which no geometry holds the pose
+    fit: float  # the share of the features that lie on the map
+
+
+@dataclass(frozen=True)
+class SegmentedScan:
+    """Arrays run over the points of the sweep."""
+
+    synced: SyncedScan
+    sweep: Sweep  # with its times zeroed, if inferring them did not help
+    estimate: Estimate  # in the odometry frame, which starts out as the map frame
+    up: np.ndarray  # the robot's vertical, in the LiDAR frame
+    xyz: np.ndarray  # deskewed
+    height: np.ndarray  # above the local ground
+    object: np.ndarray  # -1 for ground
+    moving: np.ndarray
+    standing_for: np.ndarray  # seconds for which earlier scans have shown a surface here
+
+
+@dataclass(frozen=True)
+class RadarTargets:
+    returns: np.ndarray  # of RADAR_RETURN
+    radial_speed: np.ndarray  # compensated: zero for a static target
+    target_class: np.ndarray
+    point: np.ndarray  # the LiDAR point that supports each, or -1
+
+
+@dataclass(frozen=True)
+class JudgedScan:
+    segmented: SegmentedScan
+    verdict: np.ndarray  # for each point of the sweep
+    targets: RadarTargets
+    ego_velocity: EgoVelocity | None
+
+    def labels(self) -> np.ndarray:
+        """A `Label` for each point of the message, in its order."""
+        usable = self.segmented.synced.usable
+        labels = np.full(len(usable), Label.UNUSABLE, np.uint32)
+        labels[usable] = np.where(self.verdict == Verdict.STATIC, Label.STATIC, Label.MOVING)
+        return labels

@@ -1,0 +1,87 @@
+"""Every setting, declared once: for YAML files, the command line and the docs."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from aquila_slam.core.errors import UserError
+
+
+class Settings(BaseModel):
+    """Lengths are in metres, times in seconds and angles in radians."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    lidar_topic: str = Field(default="", description="The PointCloud2 topic. Empty: the only one.")
+    radar_topic: str = Field(default="", description="The RadarScan topic. Empty: the only one.")
+    use_radar: bool = Field(default=True, description="Whether to use the radar, where there is one.")
+    base_frame: str = Field(default="base_link", description="The frame whose first pose is the map frame.")
+    radar_mount: tuple[float, float, float, float] | None = Field(
+        default=None, description="The radar's `[x, y, z, yaw]` in the LiDAR frame. Unset: from `/tf_static`."
+    )
+    rate: float = Field(default=10.0, ge=1, le=100, description="Scans a second, for files without stamps.")
+    min_range: float = Field(default=0.5, ge=0.05, description="Nearer points are unusable.")
+    max_range: float = Field(default=120.0, le=500, description="Farther points are unusable.")
+    max_speed: float = Field(
+        default=40.0, gt=0, le=100, description="The highest speed searched for at the start and after a gap."
+    )
+    hold_time: float = Field(default=30.0, ge=0, description="How long a paused mover stays out of the map.")
+    map_range: float = Field(default=50.0, ge=1, le=150, description="Farther points are not mapped.")
+    voxel_size: float = Field(default=0.1, ge=0.02, le=1, description="The resolution of the 3-D map.")
+    grid_resolution: float = Field(default=0.1, ge=0.02, le=1, description="The side of a grid cell.")
+    min_obstacle_height: float = Field(default=0.12, gt=0, description="Lower things are free in the grid.")
+    robot_height: float = Field(default=1.5, gt=0, description="Higher things are free in the grid.")
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        for low, high in (("min_range", "max_range"), ("min_obstacle_height", "robot_height")):
+            if getattr(self, low) >= getattr(self, high):
+                raise ValueError(f"{low} must be less than {high}")
+        return self
+
+
+def load_settings(file: Path | None = None, assignments: Iterable[str] = (), **overrides: Any) -> Settings:
+    """The defaults, changed in turn by a YAML file, `KEY=VALUE` texts and the keywords that are not None."""
+    values = _read_file(file) if file else {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UserError(f"'{assignment}' sets nothing: write it as KEY=VALUE.")
+        values[key.strip()] = _parse(text, assignment) if text.strip() else ""
+    values |= {key: value for key, value in overrides.items() if value is not None}
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise UserError(_explain(error.errors()[0])) from None
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        values = _parse(file.read_bytes(), str(file)) or {}
+    except OSError as error:
+        raise UserError(f"Cannot read the settings in {file}: {error.strerror}. Check the path.") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{file} holds no settings: write one 'key: value' on each line.")
+    return values
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise UserError(f"Correct the YAML in {source}: {' '.join(str(error).split())}") from None
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    if not problem["loc"]:
+        return f"The settings disagree: {problem['ctx']['error']}."
+    key = str(problem["loc"][0])
+    if key in Settings.model_fields:
+        return f"The setting {key} cannot be {problem['input']!r}. {problem['msg']}."
+    nearest = difflib.get_close_matches(key, Settings.model_fields, n=1)
+    remedy = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(Settings.model_fields)}."
+    return f"There is no setting '{key}'. {remedy}"

@@ -1,0 +1,106 @@
+"""What one scan saw, kept so that any point can be asked about: did the beams pass through it?"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.range_image import COLUMNS, column_of, wrap
+from aquila_slam.core.vectors import Vector, load, norm
+
+SKY_RANGE = 30.0  # m: anything nearer would have given a return
+SKY_WIDTH = 4  # columns to each side without a return, so that a dropout is not taken for sky
+NEAR_MISS = 0.05  # m between a beam and a point, within which that beam alone can speak for it
+GRAZING = 40.0  # m that a beam runs on above a surface, for each metre by which it clears it
+ELEVATION_STEPS = 1024
+
+BEAM = np.dtype([("range", "f4"), ("clear", "f4"), ("rise", "f4")])
+
+
+class View(NamedTuple):
+    """A deskewed range image. `clear` is the least range over a pixel and its neighbours in the ring."""
+
+    beams: np.ndarray  # of BEAM, columns by rows; rise is the sine of the elevation
+    row_below: np.ndarray  # by steps of rise
+
+
+@kernel
+def make_view(xyz: np.ndarray, beam: np.ndarray, rows: int) -> View:
+    beams = np.zeros((COLUMNS, rows), BEAM)
+    rises, counts = np.zeros(rows), np.zeros(rows)
+    for i in range(len(xyz)):
+        point = load(xyz[i])
+        pixel, distance = beams[column_of(point), beam[i]], norm(point)
+        if pixel.range == 0 or distance < pixel.range:
+            pixel.range, pixel.rise = distance, point[2] / distance
+        rises[beam[i]] += pixel.rise
+        counts[beam[i]] += 1
+    row_below = np.zeros(ELEVATION_STEPS + 1, np.int32)
+    for row in range(rows):
+        rises[row] = rises[row] / counts[row] if counts[row] else rises[row - 1] if row else -1.0
+        for step in range(_step_of(rises[row]), len(row_below)):
+            row_below[step] = row
+    for column in range(COLUMNS):
+        for row in range(rows):
+            pixel = beams[column, row]
+            pixel.rise = pixel.rise if pixel.range > 0 else rises[row]
+            pixel.clear = _clear_range(beams, column, row)
+    return View(beams, row_below)
+
+
+@inlined
+def _step_of(rise: float) -> int:
+    return int((rise + 1.0) * 0.5 * ELEVATION_STEPS)
+
+
+@inlined
+def _clear_range(beams: np.ndarray, column: int, row: int) -> float:
+    left, middle = beams[wrap(column - 1), row].range, beams[column, row].range
+    right = beams[wrap(column + 1), row].range
+    if middle > 0 or (left > 0 and right > 0):
+        return min(left or math.inf, middle or math.inf, right or math.inf)
+    for step in range(-SKY_WIDTH, SKY_WIDTH + 1):
+        if beams[wrap(column + step), row].range > 0:
+            return 0.0
+    # Sky lies above a beam that reached far, which rules out blind sectors and things too near to measure.
+    if row == 0 or beams[column, row - 1].clear < SKY_RANGE / 3:
+        return 0.0
+    below = beams[column, row - 1]
+    return SKY_RANGE if beams[column, row].rise > 0 else min(below.clear, SKY_RANGE)
+
+
+@inlined
+def margin(distance: float) -> float:
+    """How far two measurements of one surface can differ in range."""
+    return 0.1 + 0.008 * distance
+
+
+@inlined
+def look(view: View, point: Vector, reach: float) -> float:
+    """How far the beams ran on past a point in the view's frame, if one came within `reach` of it.
+
+    Positive: the place was empty. Zero: a surface was there. Negative: it was hidden, by something that
+    much nearer. NaN: the view cannot say.
+    """
+    distance = norm(point)
+    rise, beams = point[2] / max(distance, 1e-6), view.beams[column_of(point)]
+    row = view.row_below[_step_of(rise)]
+    while row > 0 and beams[row].rise > rise:
+        row -= 1
+    while row + 1 < len(beams) and beams[row + 1].rise <= rise:
+        row += 1
+    lower, upper = beams[row], beams[min(row + 1, len(beams) - 1)]
+    nearest = lower if abs(lower.rise - rise) <= abs(upper.rise - rise) else upper
+    miss, tolerance = abs(nearest.rise - rise) * distance, margin(distance)
+    if miss > reach:
+        return math.nan
+    if nearest.range > 0 and abs(nearest.range - distance) < tolerance:
+        return 0.0
+    if miss < NEAR_MISS and nearest.clear - distance > tolerance + GRAZING * miss:
+        return nearest.clear - distance
+    if lower.rise <= rise < upper.rise and min(lower.clear, upper.clear) - distance > tolerance:
+        return min(lower.clear, upper.clear) - distance
+    if 0 < nearest.range < distance and max(lower.range, upper.range) < distance + tolerance:
+        return nearest.range - distance
+    return math.nan

@@ -1,0 +1,1 @@
+"""Scores for trajectories, labels and maps."""

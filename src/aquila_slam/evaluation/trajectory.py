@@ -1,0 +1,85 @@
+"""Trajectory errors, defined as evo defines them."""
+
+import itertools
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from aquila_slam.core.errors import UserError
+
+
+class Trajectory(NamedTuple):
+    stamps: np.ndarray
+    poses: np.ndarray
+
+    @staticmethod
+    def read(file: Path) -> "Trajectory":
+        """From a TUM file."""
+        try:
+            lines = file.read_text(encoding="utf-8-sig").replace(",", " ").splitlines()
+            rows = np.array([line.split() for line in lines if line.strip()[:1] not in ("", "#")], float)
+            if len(rows) < 2 or rows.shape[1] != 8 or not np.isfinite(rows).all():
+                raise ValueError("that takes two or more lines of eight finite numbers")
+            rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
+            poses = np.tile(np.eye(4), (len(rows), 1, 1))
+            poses[:, :3, 3], poses[:, :3, :3] = rows[:, 1:4], Rotation.from_quat(rows[:, 4:]).as_matrix()
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot read {file} as lines of 't x y z qx qy qz qw': {error}") from None
+        return Trajectory(rows[:, 0], poses)
+
+    def at(self, stamps: np.ndarray) -> np.ndarray:
+        """Poses between the samples, and continued steadily past either end."""
+        index = np.clip(np.searchsorted(self.stamps, stamps) - 1, 0, len(self.stamps) - 2)
+        share = ((stamps - self.stamps[index]) / (self.stamps[index + 1] - self.stamps[index]))[:, None]
+        before, after = self.poses[index], self.poses[index + 1]
+        turn = Rotation.from_matrix(before[:, :3, :3].transpose(0, 2, 1) @ after[:, :3, :3]).as_rotvec()
+        before[:, :3, :3] = before[:, :3, :3] @ Rotation.from_rotvec(turn * share).as_matrix()
+        before[:, :3, 3] += (after - before)[:, :3, 3] * share
+        return before
+
+
+def paired(estimate: Trajectory, truth: Trajectory) -> tuple[np.ndarray, np.ndarray]:
+    """The estimated poses that the truth spans, and the true poses at the same instants."""
+    spanned = (estimate.stamps >= truth.stamps[0]) & (estimate.stamps <= truth.stamps[-1])
+    if spanned.sum() < 2:
+        raise UserError("The two trajectories do not overlap in time. Check that they are on the same clock.")
+    return estimate.poses[spanned], truth.at(estimate.stamps[spanned])
+
+
+def path_length(poses: np.ndarray) -> float:
+    return float(_steps(poses).sum())
+
+
+def _steps(poses: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def absolute_error(estimated: np.ndarray, true: np.ndarray) -> float:
+    """ATE: the RMS of position errors after rigid alignment."""
+    ours, theirs = (poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0) for poses in (estimated, true))
+    u, _, vt = np.linalg.svd(theirs.T @ ours)
+    rotation = u @ np.diag([1.0, 1.0, np.linalg.det(u @ vt)]) @ vt
+    return _rms(np.linalg.norm(ours @ rotation.T - theirs, axis=1))
+
+
+def relative_error(estimated: np.ndarray, true: np.ndarray, length: float) -> tuple[float, float] | None:
+    """RMS errors, in metres and degrees, over successive stretches of `length` along the true path."""
+    marks, covered = [0], 0.0
+    for index, step in enumerate(_steps(true), start=1):
+        covered += step
+        if covered >= length:
+            marks.append(index)
+            covered = 0.0
+    if len(marks) < 2:
+        return None
+    starts, ends = np.array(list(itertools.pairwise(marks))).T
+    ours, theirs = (np.linalg.solve(poses[starts], poses[ends]) for poses in (estimated, true))
+    errors = np.linalg.solve(theirs, ours)
+    angles = np.degrees(Rotation.from_matrix(errors[:, :3, :3]).magnitude())
+    return _rms(np.linalg.norm(errors[:, :3, 3], axis=1)), _rms(angles)

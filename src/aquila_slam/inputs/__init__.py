@@ -1,0 +1,1 @@
+"""Recordings and messages, decoded into scans."""

@@ -1,0 +1,58 @@
+"""ROS messages as records. Any object with the message's attributes will do."""
+
+from typing import Any
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.errors import UserError
+from aquila_slam.core.records import RadarScan, Scan
+from aquila_slam.inputs.clouds import scan_from_fields
+
+POINT_FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
+
+# radar_msgs is not part of a ROS installation, and older bags do not carry their definitions.
+RADAR_DEFINITIONS = {
+    "radar_msgs/msg/RadarReturn": "".join(
+        f"float32 {name}\n" for name in ("range", "azimuth", "elevation", "doppler_velocity", "amplitude")
+    ),
+    "radar_msgs/msg/RadarScan": "std_msgs/Header header\nradar_msgs/RadarReturn[] returns\n",
+}
+
+
+def stamp_of(message: Any) -> float:
+    return float(message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
+
+
+def decode_cloud(message: Any) -> Scan:
+    """From a sensor_msgs/PointCloud2."""
+    order = ">" if message.is_bigendian else "<"
+    fields = {field.name: field for field in message.fields if field.datatype in POINT_FIELD_TYPES}
+    if message.height * message.width == 0:
+        return Scan(stamp_of(message), np.empty((0, 3), np.float32))
+    try:
+        layout = np.dtype(
+            {
+                "names": list(fields),
+                "formats": [order + POINT_FIELD_TYPES[field.datatype] for field in fields.values()],
+                "offsets": [field.offset for field in fields.values()],
+                "itemsize": message.point_step,
+            }
+        )
+        strides = (max(message.row_step, message.width * message.point_step), message.point_step)
+        points = np.ndarray((message.height, message.width), layout, message.data, strides=strides)
+    except (TypeError, ValueError):
+        raise UserError("A cloud's data does not match its stated layout. Check the driver.") from None
+    return scan_from_fields(points.reshape(-1), stamp_of(message))
+
+
+def decode_radar(message: Any) -> RadarScan:
+    """From a radar_msgs/RadarScan."""
+    rows = [(each.range, each.azimuth, each.elevation, each.doppler_velocity) for each in message.returns]
+    return RadarScan(stamp_of(message), *np.array(rows, np.float64).reshape(-1, 4).T)
+
+
+def decode_transform(message: Any) -> np.ndarray:
+    """T_parent_child, from a geometry_msgs/TransformStamped."""
+    shift, turn = message.transform.translation, message.transform.rotation
+    return se3.from_quaternion((shift.x, shift.y, shift.z), np.array([turn.x, turn.y, turn.z, turn.w]))

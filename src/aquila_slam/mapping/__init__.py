@@ -1,0 +1,1 @@
+"""The fourth stage: the final pose, submaps and the maps composed from them."""

@@ -1,0 +1,1 @@
+"""Edge and plane features, the local map and the one registration routine."""

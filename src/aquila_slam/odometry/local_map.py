@@ -1,0 +1,177 @@
+"""The map that scans are registered to: small patches of plane and of upright edge.
+
+A feature joins the nearest patch that it lies on, or founds a new one. Voxels only index the patches and
+never cut them, so the map is the same at every heading, and a wall never blends with the floor.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.motion import Motion, at_mid_sweep
+from aquila_slam.core.vectors import (
+    Vector,
+    add,
+    advance,
+    cross,
+    dot,
+    load,
+    norm,
+    rotate,
+    scale,
+    store,
+    subtract,
+    transform,
+    unit,
+)
+from aquila_slam.core.voxels import NONE, Buckets, first_near, link
+
+RADIUS = 0.5  # m
+VOXEL = 1.2  # m
+SAME_FACING = math.cos(math.radians(30.0))
+PLANE_GATE, EDGE_GATE = 0.08, 0.3  # m off a patch, beyond which a feature founds its own
+SETTLED = 200  # features, after which a patch no longer changes
+PRUNE_INTERVAL = 2.0  # s
+FLEETING_SCANS, FLEETING_TIME = 3, 5.0  # a patch seen so seldom, and not for so long, was never there
+
+PATCH = np.dtype(
+    [
+        ("mean", "f8", 3),
+        ("normal", "f8", 3),  # for an edge, the level direction in which it is thinnest
+        ("is_edge", "?"),
+        ("count", "i4"),
+        ("scans", "i4"),
+        ("variance", "f8"),  # along the normal
+        ("cross_variance", "f8"),  # for an edge, in the other level direction
+        ("last_seen", "f8"),
+        ("facing", "f8", 3),  # the sum of the features' normals
+        ("scatter", "f8", (3, 3)),
+    ],
+    align=True,
+)
+
+
+class Patches(NamedTuple):
+    items: np.ndarray
+    buckets: Buckets
+
+
+class LocalMap:
+    def __init__(self, reach: float, memory: float) -> None:
+        """Keeps what lies within `reach` of the sensor and was seen in the last `memory` seconds."""
+        self._reach, self._memory = reach, memory
+        self._pruned_at = -math.inf
+        self._count = 0
+        self.patches = Patches(np.zeros(0, PATCH), Buckets.empty(0, VOXEL))
+
+    def insert(self, features: np.ndarray, motion: Motion, stamp: float) -> None:
+        if self._count + len(features) > len(self.patches.items) or stamp > self._pruned_at + PRUNE_INTERVAL:
+            self._prune(motion.pose[:3, 3], stamp, room=len(features))
+        self._count = _insert(self.patches, self._count, features, motion, stamp)
+
+    def _prune(self, position: np.ndarray, stamp: float, room: int) -> None:
+        items = self.patches.items
+        self._count = _keep_current(items[: self._count], position, self._reach, stamp, self._memory)
+        if self._count + 2 * room > len(items):
+            items = np.concatenate([items, np.zeros(self._count + 4 * room, PATCH)], dtype=PATCH)
+        self.patches = Patches(items, Buckets.of(items["mean"][: self._count], VOXEL, capacity=len(items)))
+        self._pruned_at = stamp
+
+
+@kernel
+def _keep_current(items: np.ndarray, position: np.ndarray, reach: float, stamp: float, memory: float) -> int:
+    count = 0
+    for i in range(len(items)):
+        lifetime = memory if items[i].scans > FLEETING_SCANS else FLEETING_TIME
+        if stamp - items[i].last_seen < lifetime and norm(subtract(load(items[i].mean), load(position))) < reach:
+            items[count] = items[i]
+            count += 1
+    return count
+
+
+@inlined
+def nearest_patch(patches: Patches, point: Vector, normal: Vector, is_edge: bool, gate: float) -> int:
+    """The patch of the same kind that a feature most likely belongs to, within `gate` of its surface."""
+    best, least = NONE, math.inf
+    for corner in range(8):
+        index = first_near(patches.buckets, point, corner)
+        while index != NONE:
+            patch = patches.items[index]
+            offset = subtract(point, load(patch.mean))
+            if patch.is_edge == is_edge and (is_edge or dot(normal, load(patch.normal)) > SAME_FACING):
+                off = offset[0] ** 2 + offset[1] ** 2 if is_edge else dot(offset, load(patch.normal)) ** 2
+                cost = dot(offset, offset) + 8.0 * off
+                if off < gate * gate and cost < least:
+                    best, least = index, cost
+            index = patches.buckets.following[index]
+    return best if least < (2 * VOXEL) ** 2 else NONE
+
+
+@inlined
+def in_map(feature: np.record, motion: Motion) -> tuple[Vector, Vector]:
+    """A feature's place and normal."""
+    point = transform(motion.pose, at_mid_sweep(motion, load(feature.point), feature.time))
+    return point, rotate(motion.pose, load(feature.normal))
+
+
+@kernel
+def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, stamp: float) -> int:
+    for feature in features:
+        point, normal = in_map(feature, motion)
+        index = nearest_patch(patches, point, normal, feature.is_edge, EDGE_GATE if feature.is_edge else PLANE_GATE)
+        if index == NONE or norm(subtract(point, load(patches.items[index].mean))) > RADIUS:
+            index, count = count, count + 1
+            _found(patches.items[index], feature.is_edge)
+            link(patches.buckets, index, point)
+        patch = patches.items[index]
+        patch.scans += patch.last_seen != stamp
+        patch.last_seen = stamp
+        if patch.count < SETTLED:
+            _accumulate(patch, point, normal)
+            _fit_edge(patch) if patch.is_edge else _fit_plane(patch)
+    return count
+
+
+@inlined
+def _found(patch: np.record, is_edge: bool) -> None:
+    patch.is_edge, patch.count, patch.scans, patch.last_seen = is_edge, 0, 0, math.nan
+    for row in range(3):
+        patch.mean[row] = patch.facing[row] = 0.0
+        store(patch.scatter[row], (0.0, 0.0, 0.0))
+
+
+@inlined
+def _accumulate(patch: np.record, point: Vector, normal: Vector) -> None:
+    patch.count += 1
+    offset = subtract(point, load(patch.mean))
+    store(patch.mean, advance(load(patch.mean), offset, 1.0 / patch.count))
+    store(patch.facing, add(load(patch.facing), normal))
+    for row in range(3):
+        store(patch.scatter[row], advance(load(patch.scatter[row]), offset, offset[row] * (1.0 - 1.0 / patch.count)))
+
+
+@inlined
+def _fit_plane(patch: np.record) -> None:
+    """Tilt the features' own mean normal to fit their places, as far as their spread supports it."""
+    normal = unit(load(patch.facing))
+    u = unit(cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.7 else (0.0, 1.0, 0.0)))
+    v = cross(normal, u)
+    along_u, along_v = rotate(patch.scatter, u), rotate(patch.scatter, v)
+    stiffness = 0.1 + 0.002 * patch.count
+    uu, uv, vv = dot(along_u, u) + stiffness, dot(along_u, v), dot(along_v, v) + stiffness
+    un, vn = dot(along_u, normal), dot(along_v, normal)
+    tilt = add(scale(u, un * vv - vn * uv), scale(v, vn * uu - un * uv))
+    normal = unit(advance(normal, tilt, -1.0 / (uu * vv - uv * uv)))
+    store(patch.normal, normal)
+    patch.variance = (dot(rotate(patch.scatter, normal), normal) + 0.03**2) / patch.count
+
+
+@inlined
+def _fit_edge(patch: np.record) -> None:
+    xx, xy, yy = patch.scatter[0, 0], patch.scatter[0, 1], patch.scatter[1, 1]
+    widest, difference = 0.5 * math.atan2(2 * xy, xx - yy), math.hypot((xx - yy) / 2, xy)
+    store(patch.normal, (-math.sin(widest), math.cos(widest), 0.0))
+    patch.variance = ((xx + yy) / 2 - difference + 0.1**2) / patch.count
+    patch.cross_variance = ((xx + yy) / 2 + difference + 0.1**2) / patch.count

@@ -1,0 +1,143 @@
+"""Features paired with patches of the map, as distances to planes. An edge lies on two."""
+
+import numpy as np
+
+from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.motion import Motion, at_mid_sweep
+from aquila_slam.core.vectors import (
+    Vector,
+    across,
+    cross,
+    dot,
+    load,
+    norm,
+    rotate_back,
+    scale,
+    store,
+    subtract,
+    transform,
+)
+from aquila_slam.core.voxels import NONE
+from aquila_slam.odometry.local_map import EDGE_GATE, PLANE_GATE, Patches, in_map, nearest_patch
+
+PLANE_NOISE, EDGE_NOISE = 0.008, 0.04  # m
+ANGLE_NOISE = 0.0007  # rad
+NORMAL_NOISE = 0.04  # rad, for a patch seen once
+OUTLIER = 3.0  # standard deviations
+GLANCING = 0.25  # a normal with less than this along a direction says nothing of it but noise
+
+# The unknowns: position, rotation, velocity, turn rate and angular acceleration, in the LiDAR frame.
+POSITION, ROTATION, VELOCITY, TURN_RATE, TURN_ACCELERATION = (slice(i, i + 3) for i in range(0, 15, 3))
+POSE, TWIST, UNKNOWNS = slice(0, 6), slice(6, 12), 15
+
+MATCH = np.dtype(
+    [
+        ("point", "f8", 3),
+        ("time", "f8"),
+        ("normal", "f8", 3),  # with offset, the plane in the map frame
+        ("offset", "f8"),
+        ("variance", "f8"),
+        ("range", "f8"),
+        ("feature", "i8"),
+    ]
+)
+
+Slack = tuple[float, float]  # how far off the motion may still be: metres, radians
+
+
+@kernel
+def match(patches: Patches, features: np.ndarray, motion: Motion, slack: Slack, stride: int) -> np.ndarray:
+    matches, count = np.empty(2 * len(features), MATCH), 0
+    for number, feature in enumerate(features):
+        if number % stride and not feature.is_edge:
+            continue
+        point, normal = in_map(feature, motion)
+        distance = norm(load(feature.point))
+        gate = (EDGE_GATE if feature.is_edge else 2 * PLANE_GATE) + 2.0 * (slack[0] + slack[1] * distance)
+        index = nearest_patch(patches, point, normal, feature.is_edge, gate)
+        if index == NONE:
+            continue
+        patch, noise = patches.items[index], (ANGLE_NOISE * distance) ** 2
+        normal, mean = load(patch.normal), load(patch.mean)
+        if feature.is_edge:
+            noise += EDGE_NOISE**2
+            sideways = (normal[1], -normal[0], 0.0)
+            _fill(matches[count], feature, number, sideways, mean, patch.cross_variance + noise)
+            count += 1
+        else:
+            noise += PLANE_NOISE**2 + (NORMAL_NOISE * norm(subtract(point, mean))) ** 2 / patch.scans
+        _fill(matches[count], feature, number, normal, mean, patch.variance + noise)
+        count += 1
+    return matches[:count]
+
+
+@inlined
+def _fill(pair: np.record, feature: np.record, number: int, normal: Vector, on_plane: Vector, variance: float) -> None:
+    store(pair.point, load(feature.point))
+    store(pair.normal, normal)
+    pair.time, pair.offset, pair.variance = feature.time, dot(normal, on_plane), variance
+    pair.range, pair.feature = norm(load(feature.point)), number
+
+
+@inlined
+def _residual(pair: np.record, motion: Motion, slack: Slack) -> tuple[Vector, float, float]:
+    """The deskewed point, its distance from the plane, and how far to believe the pair, from 0 to 1."""
+    point = at_mid_sweep(motion, load(pair.point), pair.time)
+    error = dot(load(pair.normal), transform(motion.pose, point)) - pair.offset
+    tolerance = OUTLIER**2 * pair.variance + (slack[0] + slack[1] * pair.range) ** 2
+    return point, error, (tolerance / (tolerance + error * error)) ** 2  # Geman-McClure
+
+
+@kernel
+def agreement(matches: np.ndarray, motion: Motion, slack: Slack, features: int) -> np.ndarray:
+    """For each feature, how well it lies on the map, from 0 to 1."""
+    result = np.zeros(features)
+    for i, pair in enumerate(matches):
+        second_plane = i > 0 and matches[i - 1].feature == pair.feature
+        result[pair.feature] = _residual(pair, motion, slack)[2] * (result[pair.feature] if second_plane else 1.0)
+    return result
+
+
+@kernel
+def position_information(matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray) -> np.ndarray:
+    """How firmly the matches hold each direction of the LiDAR frame."""
+    information = np.zeros((3, 3))
+    for pair in matches:
+        normal = _without_noise(rotate_back(motion.pose, load(pair.normal)), weak)
+        weight = _residual(pair, motion, slack)[2] / pair.variance
+        for row in range(3):
+            for column in range(3):
+                information[row, column] += weight * normal[row] * normal[column]
+    return information
+
+
+@inlined
+def _without_noise(normal: Vector, weak: np.ndarray) -> Vector:
+    """Thousands of slightly tilted walls would outvote the one that faces down a corridor."""
+    for direction in weak:
+        if abs(dot(normal, load(direction))) < GLANCING:
+            normal = across(normal, load(direction))
+    return normal
+
+
+@kernel
+def normal_equations(
+    matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Gauss-Newton Hessian and gradient over the unknowns."""
+    sums, row = np.zeros((UNKNOWNS, UNKNOWNS + 1)), np.empty(UNKNOWNS + 1)  # the last column is the error's
+    for pair in matches:
+        point, error, belief = _residual(pair, motion, slack)
+        normal = rotate_back(motion.pose, load(pair.normal))
+        shift, turn = _without_noise(normal, weak), cross(point, normal)
+        store(row[0:], shift)
+        store(row[3:], turn)
+        store(row[6:], scale(shift, pair.time))
+        store(row[9:], scale(turn, pair.time))
+        store(row[12:], scale(turn, pair.time**2 / 2))
+        row[UNKNOWNS] = error
+        for i in range(UNKNOWNS):
+            weighted = row[i] * belief / pair.variance
+            for j in range(UNKNOWNS + 1):
+                sums[i, j] += weighted * row[j]
+    return sums[:, :UNKNOWNS], sums[:, UNKNOWNS]

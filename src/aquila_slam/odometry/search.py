@@ -1,0 +1,99 @@
+"""Find a scan's motion when the last one says nothing of it: at the start, and after losing track."""
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.doppler import sensor_velocity
+from aquila_slam.core.motion import Motion
+from aquila_slam.core.records import EgoVelocity
+from aquila_slam.core.voxels import number_voxels
+from aquila_slam.odometry.local_map import Patches
+from aquila_slam.odometry.matching import agreement, match
+from aquila_slam.odometry.priors import Prior, softened
+from aquila_slam.odometry.registration import Alignment, register
+
+SHIFT_STEP, TURN_STEP = 0.4, np.radians(2.0)
+MAX_SHIFT, MAX_TURN_RATE = 8.0, 2.0  # m, rad/s
+SLACK = (SHIFT_STEP / 2, TURN_STEP / 2)
+PROBES = 200  # features tried at each place
+FINALISTS = 6
+REGION = 2.0  # m
+RADAR_VOTE = 0.02  # of coverage, for a motion that the best supported group of returns agrees with
+
+
+def coverage_weights(features: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Equal say for each region with something upright in it, so that a bus alongside is one voice."""
+    upright = np.abs(features["normal"] @ up) < 0.7
+    if not upright.any():
+        return np.zeros(len(features))
+    regions = number_voxels(features["point"], REGION)
+    weights = upright / np.maximum(np.bincount(regions, upright), 1)[regions]
+    return weights / weights.sum()
+
+
+def search(
+    patches: Patches,
+    features: np.ndarray,
+    prior: Prior,
+    ego_velocities: list[EgoVelocity],
+    up: np.ndarray,
+    max_speed: float,
+) -> Alignment:
+    """Register from the last motion, from each radar velocity, and from the best places on a grid."""
+    weights = coverage_weights(features, up)
+    previous, elapsed = prior.previous, prior.elapsed
+    starts = [(previous.twist, None)]
+    starts += [(np.r_[radar.velocity, previous.twist[3:]], radar) for radar in ego_velocities]
+    starts += [(twist, None) for twist in _promising_twists(patches, features, weights, prior, up, max_speed)]
+
+    def merit(alignment: Alignment) -> float:
+        change = np.linalg.norm(alignment.motion.twist[:3] - previous.twist[:3])
+        votes = [radar.support for radar in ego_velocities if disagreement(radar, alignment.motion.twist) < 3]
+        radar = RADAR_VOTE * max(votes) / ego_velocities[0].support if votes else 0.0
+        return float(weights @ alignment.agreement + radar - 0.01 * change / max_speed)
+
+    alignments = [
+        register(patches, features, previous.continued(twist, elapsed), prior._replace(ego_velocity=radar), SLACK)
+        for twist, radar in starts
+    ]
+    return max(alignments, key=merit)
+
+
+def disagreement(radar: EgoVelocity, twist: np.ndarray) -> float:
+    """In standard deviations."""
+    error = sensor_velocity(twist, radar.origin) - radar.velocity
+    return float(np.sqrt(max(error @ softened(radar) @ error, 0.0)))
+
+
+def _promising_twists(
+    patches: Patches, features: np.ndarray, weights: np.ndarray, prior: Prior, up: np.ndarray, max_speed: float
+) -> list[np.ndarray]:
+    if not weights.any():
+        return []
+    probes = features[np.searchsorted(np.cumsum(weights), (np.arange(PROBES) + 0.5) / PROBES)]
+    level = se3.levelling(up, 0.0)[:3, :3]
+    centre = prior.previous.continued(prior.previous.twist, prior.elapsed)
+
+    def pose_at(place: np.ndarray) -> np.ndarray:
+        return centre.pose @ se3.exp(np.concatenate([place[:2] @ level[:2], place[2] * up]))
+
+    def score(place: np.ndarray) -> float:
+        motion = centre._replace(pose=pose_at(place))
+        return float(agreement(match(patches, probes, motion, SLACK, 1), motion, SLACK, PROBES).sum())
+
+    def steps(limit: float, step: float) -> np.ndarray:
+        return np.arange(-np.ceil(limit / step), np.ceil(limit / step) + 1) * step
+
+    reach, swing = min(max_speed * prior.elapsed, MAX_SHIFT), min(MAX_TURN_RATE * prior.elapsed, np.pi / 2)
+    shifts = steps(reach, SHIFT_STEP)
+    # Fast travel and sharp turns do not go together: try every turn nearby, and slight turns everywhere.
+    places = np.stack(np.meshgrid(shifts, shifts, steps(swing, TURN_STEP)), axis=-1).reshape(-1, 3)
+    travel = np.hypot(places[:, 0], places[:, 1])
+    places = places[(travel <= reach) & ((travel < reach / 8) | (np.abs(places[:, 2]) < 1.5 * TURN_STEP))]
+    chosen: list[np.ndarray] = []
+    for place in places[np.argsort([-score(place) for place in places])]:
+        if all(np.abs((place - other) / (SHIFT_STEP, SHIFT_STEP, TURN_STEP)).max() > 1.5 for other in chosen):
+            chosen.append(place)
+            if len(chosen) == FINALISTS:
+                break
+    return [prior.mean_twist(pose_at(place)) for place in chosen]

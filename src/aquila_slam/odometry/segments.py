@@ -1,0 +1,110 @@
+"""Each ring, cut into short pieces. Their means carry all the points at a tenth of the count."""
+
+import math
+
+import numpy as np
+
+from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, RangeImage
+from aquila_slam.core.vectors import ZERO, across, add, dot, load, norm, scale, store, subtract, unit
+
+LENGTH = 0.4  # m
+FEWEST, MOST = 5, 40  # pixels, where LENGTH would give fewer or more
+LONGEST_DROPOUT = 3  # pixels
+STEEPEST_STEP = 6.0  # range gained per metre across, beyond which a surface is too oblique to follow
+SEAM = 0.02  # s between neighbours, where the sweep's two ends meet
+
+SEGMENT = np.dtype(
+    [
+        ("mean", "f8", 3),
+        ("tangent", "f8", 3),
+        ("time", "f8"),
+        ("row", "i4"),
+        ("column", "i4"),
+        ("straight", "?"),
+        ("sharp", "?"),  # it stands out toward the sensor: a pole, a corner or a tuft
+    ],
+    align=True,
+)
+
+
+@kernel
+def cut_rings(image: RangeImage) -> tuple[np.ndarray, np.ndarray]:
+    """The segments, and an image of their numbers (-1 where there is none)."""
+    segments, count = np.empty(image.range.size, SEGMENT), 0
+    numbers = np.full(image.range.shape, -1, np.int32)
+    columns = np.empty(COLUMNS, np.int64)
+    for row in range(len(image.range)):
+        filled = 0
+        for column in range(COLUMNS):
+            columns[filled] = column
+            filled += image.range[row, column] > 0
+        start = 0
+        for end in range(1, filled + 1):
+            if end == filled or not _continues(image, row, columns[end - 1], columns[end]):
+                count = _cut_run(image, row, columns[start:end], segments, count, numbers)
+                start = end
+    return segments[:count], numbers
+
+
+@inlined
+def _continues(image: RangeImage, row: int, before: int, after: int) -> bool:
+    near, gap = min(image.range[row, before], image.range[row, after]), after - before
+    step = abs(image.range[row, after] - image.range[row, before])
+    unbroken = gap <= LONGEST_DROPOUT and abs(image.time[row, after] - image.time[row, before]) < SEAM
+    return unbroken and step < 0.07 + STEEPEST_STEP * COLUMN_ANGLE * near
+
+
+@inlined
+def _cut_run(
+    image: RangeImage, row: int, run: np.ndarray, segments: np.ndarray, count: int, numbers: np.ndarray
+) -> int:
+    start = 0
+    while start < len(run):
+        first, end = load(image.xyz[row, run[start]]), min(start + FEWEST, len(run))
+        while end < min(start + MOST, len(run)) and norm(subtract(load(image.xyz[row, run[end]]), first)) < LENGTH:
+            end += 1
+        end = len(run) if len(run) - end < max(3, (end - start) // 3) else end
+        segment = segments[count]
+        _describe(image, row, run[start:end], segment)
+        if end - start == len(run) and _stands_out(image, row, run[0], -1) and _stands_out(image, row, run[-1], 1):
+            width = norm(subtract(load(image.xyz[row, run[-1]]), first))
+            segment.sharp |= width < LENGTH + 0.2
+            segment.straight &= not segment.sharp
+        for column in range(run[start], run[end - 1] + 1):
+            numbers[row, column] = count
+        count, start = count + 1, end
+    return count
+
+
+@inlined
+def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: np.record) -> None:
+    """LOAM's curvature, taken between the means of the thirds so that range noise does not swamp it."""
+    third, time = max(len(columns) // 3, 1), 0.0
+    head, tail, total = ZERO, ZERO, ZERO
+    for i in range(len(columns)):
+        point = load(image.xyz[row, columns[i]])
+        total, time = add(total, point), time + image.time[row, columns[i]]
+        head = add(head, point) if i < third else head
+        tail = add(tail, point) if i >= len(columns) - third else tail
+    mean, chord = scale(total, 1.0 / len(columns)), scale(subtract(tail, head), 1.0 / third)
+    store(segment.mean, mean)
+    store(segment.tangent, unit(chord))
+    segment.time, segment.row, segment.column = time / len(columns), row, columns[len(columns) // 2]
+    segment.straight = segment.sharp = False
+    if len(columns) >= 3:
+        body = scale(subtract(total, add(head, tail)), 1.0 / (len(columns) - 2 * third))
+        bulge = across(subtract(body, scale(head, 1.0 / third)), unit(chord))
+        segment.straight = norm(bulge) < 0.03 / math.sqrt(third) + 0.03 * norm(chord)
+        segment.sharp = norm(bulge) > 0.03 + 0.1 * norm(chord) and dot(bulge, mean) < 0
+        segment.straight &= not segment.sharp
+
+
+@inlined
+def _stands_out(image: RangeImage, row: int, column: int, side: int) -> bool:
+    """An end made by something in front, or by an oblique surface, would travel with the robot."""
+    for step in range(1, LONGEST_DROPOUT + 2):
+        beyond = image.range[row, (column + side * step) % COLUMNS]
+        if beyond > 0:
+            return beyond > image.range[row, column] + 0.1
+    return True

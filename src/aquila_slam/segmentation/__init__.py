@@ -1,0 +1,1 @@
+"""The second stage: ground, objects and evidence of motion."""

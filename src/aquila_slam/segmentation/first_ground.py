@@ -1,0 +1,56 @@
+"""Where the ground lies under the LiDAR, from the planes of one scan."""
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.range_image import RangeImage
+from aquila_slam.odometry.features import extract_features
+
+ON_PLANE = 0.06  # m
+SAME_NORMAL = np.cos(np.radians(10.0))
+MAX_TILT = np.radians(50.0)  # of an unknown mount
+MAX_SLOPE = np.radians(12.0)  # against a known one
+USUAL_HEIGHT = 0.7  # m, where no ground shows at all
+CANDIDATES = 300
+
+
+def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np.ndarray, float]:
+    """The map frame's T_map_lidar, and the LiDAR's height above the ground."""
+    if T_base_lidar is not None:
+        plane = _lowest_plane(image, T_base_lidar[2, :3].copy(), MAX_SLOPE)
+        return T_base_lidar, plane[1] if plane else max(float(T_base_lidar[2, 3]), 0.1)
+    upward = np.array([0.0, 0.0, 1.0])
+    up, height = _lowest_plane(image, upward, MAX_TILT) or (upward, USUAL_HEIGHT)
+    return se3.levelling(up, height), height
+
+
+def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> tuple[np.ndarray, float] | None:
+    """Ground is not the largest level plane, which may be a table: it is the one with nothing beneath it."""
+    features = extract_features(image, up)
+    level = features[features["normal"] @ up > np.cos(max_tilt)]
+    points = image.xyz[image.range > 0][::7]
+    points = points[np.linalg.norm(points, axis=1) < 15.0]
+    best, most = None, -np.inf
+    for seed in level[:: len(level) // CANDIDATES + 1]:
+        normal, centre = seed["normal"], seed["point"]
+        for tolerance in (3 * ON_PLANE, ON_PLANE):
+            on = (np.abs((level["point"] - centre) @ normal) < tolerance) & (level["normal"] @ normal > SAME_NORMAL)
+            if on.sum() < 5:
+                break
+            normal, centre = _fit_plane(level[on])
+        else:
+            heights = (points - centre) @ normal
+            merit = (np.abs(heights) < ON_PLANE).sum() - 3 * (heights < -0.25).sum()
+            if merit > most and centre @ normal < 0:
+                best, most = (normal, float(-centre @ normal)), merit
+    return best
+
+
+def _fit_plane(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Near features count most, and their own normals settle what a narrow strip of floor leaves open."""
+    weights = 1.0 / (25.0 + (features["point"] ** 2).sum(axis=1))
+    centre = weights @ features["point"] / weights.sum()
+    offsets, normals = features["point"] - centre, features["normal"]
+    scatter = (offsets.T * weights) @ offsets - 0.1 * (normals.T * weights) @ normals
+    normal = np.linalg.eigh(scatter)[1][:, 0]
+    return normal * np.sign(normal @ normals[0]), centre

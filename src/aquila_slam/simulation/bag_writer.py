@@ -1,0 +1,117 @@
+"""A simulated drive as a ROS 2 bag, with its truth in a folder beside it."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from aquila_slam.core import se3
+from aquila_slam.core.errors import UserError
+from aquila_slam.core.records import TargetClass
+from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
+from aquila_slam.inputs.bag import CLOUD, RADAR, known_types
+from aquila_slam.inputs.messages import POINT_FIELD_TYPES
+from aquila_slam.outputs.atomic import staged
+from aquila_slam.outputs.tum import write_tum
+from aquila_slam.simulation.simulator import LidarMessage, Simulator
+
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+_NEVER = QosTime(0, 0)
+LATCHED = Qos(
+    QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL,
+    _NEVER, _NEVER, QosLiveliness.AUTOMATIC, _NEVER, avoid_ros_namespace_conventions=False,
+)  # fmt: skip
+
+
+class Messages:
+    """Builds the ROS messages of a recording."""
+
+    def __init__(self) -> None:
+        self.store = known_types()
+
+    def _make(self, name: str, *fields: Any) -> Any:
+        return self.store.types[name.replace("/", "/msg/")](*fields)
+
+    def _header(self, stamp: float, frame: str) -> Any:
+        seconds, fraction = divmod(stamp, 1.0)
+        time = self._make("builtin_interfaces/Time", int(seconds), int(fraction * 1e9))
+        return self._make("std_msgs/Header", time, frame)
+
+    def cloud(self, stamp: float, points: np.ndarray) -> Any:
+        codes = {np.dtype(name): code for code, name in POINT_FIELD_TYPES.items()}
+        fields = [
+            self._make("sensor_msgs/PointField", name, offset, codes[dtype], 1)
+            for name, (dtype, offset, *_) in (points.dtype.fields or {}).items()
+        ]
+        layout = (1, len(points), fields, False, points.itemsize, points.nbytes)
+        return self._make("sensor_msgs/PointCloud2", self._header(stamp, "velodyne"), *layout, points.view("u1"), True)
+
+    def radar(self, stamp: float, targets: np.ndarray) -> Any:
+        returns = [
+            self._make("radar_msgs/RadarReturn", each["range"], each["azimuth"], 0.0, each["range_rate"], 0.0)
+            for each in targets
+        ]
+        return self._make("radar_msgs/RadarScan", self._header(stamp, "radar"), returns)
+
+    def mounts(self, stamp: float, **T_base_sensor: np.ndarray) -> Any:
+        transforms = []
+        for frame, pose in T_base_sensor.items():
+            shift = self._make("geometry_msgs/Vector3", *pose[:3, 3])
+            turn = self._make("geometry_msgs/Quaternion", *se3.quaternion(pose))
+            transform, header = self._make("geometry_msgs/Transform", shift, turn), self._header(stamp, "base_link")
+            transforms.append(self._make("geometry_msgs/TransformStamped", header, frame, transform))
+        return self._make("tf2_msgs/TFMessage", transforms)
+
+
+def write_simulation(simulator: Simulator, folder: Path, on_scan: Callable[[], None] = lambda: None) -> None:
+    """Write `bag/` and `truth/` in `folder`."""
+    for name in ("bag", "truth"):
+        if (folder / name).exists():
+            raise UserError(f"{folder / name} exists already. Remove it, or choose another output folder.")
+    with staged(folder) as staging:
+        (staging / "truth" / "points").mkdir(parents=True)
+        _write_messages(simulator, staging / "bag", staging / "truth", on_scan)
+        write_tum(staging / "truth" / "trajectory.tum", *simulator.trajectory())
+        description: dict[str, Any] = {"version": TRUTH_VERSION, "scene": simulator.choices["input"]}
+        if simulator.radar:
+            mount = se3.between(simulator.robot.T_base_lidar, simulator.robot.T_base_radar)
+            values = (*mount[:3, 3], np.arctan2(mount[1, 0], mount[0, 0]), simulator.radar.delay)
+            description["radar"] = dict(zip(("x", "y", "z", "yaw", "delay"), map(float, values), strict=True))
+        (staging / "truth" / "scene.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+
+
+def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Callable[[], None]) -> None:
+    messages, rig = Messages(), simulator.rig
+    assert rig.T_base_lidar is not None and rig.T_lidar_radar is not None
+    with (
+        Writer(bag, version=8, storage_plugin=StoragePlugin.MCAP) as writer,
+        (truth / "radar.csv").open("w", newline="") as radar_file,
+    ):
+        clouds = writer.add_connection("/velodyne_points", CLOUD, typestore=messages.store)
+        radar = writer.add_connection("/radar/scan", RADAR, typestore=messages.store)
+        mounts = writer.add_connection("/tf_static", TRANSFORMS, typestore=messages.store, offered_qos_profiles=[LATCHED])
+
+        def write(connection: Any, arrival: float, message: Any) -> None:
+            writer.write(connection, int(arrival * 1e9), messages.store.serialize_cdr(message, connection.msgtype))
+
+        start, T_base_radar = simulator.trajectory().stamps[0], rig.T_base_lidar @ rig.T_lidar_radar
+        write(mounts, start, messages.mounts(start, velodyne=rig.T_base_lidar, radar=T_base_radar))
+        radar_rows, scans = csv.writer(radar_file), 0
+        radar_rows.writerow(["stamp", "index", "radial_speed", "class"])
+        for message in simulator.messages():
+            if isinstance(message, LidarMessage):
+                write(clouds, message.arrival, messages.cloud(message.stamp, message.points))
+                np.save(points_file(truth, scans), message.truth)
+                scans += 1
+                on_scan()
+            else:
+                write(radar, message.arrival, messages.radar(message.arrival, message.targets))
+                radar_rows.writerows(
+                    (f"{message.arrival:.6f}", index, f"{each['radial_speed']:.3f}", TargetClass(each["class"]).name.lower())
+                    for index, each in enumerate(message.targets)
+                )

@@ -1,0 +1,78 @@
+"""Things to fill a world with, each built about its own origin on the ground and facing along x."""
+
+import numpy as np
+from numpy.random import Generator
+
+from aquila_slam.simulation.shapes import Kind, shape
+
+Parts = list[np.ndarray]
+
+
+def box(length: float, width: float, height: float, lift: float = 0.0) -> Parts:
+    return [shape(Kind.BOX, (0, 0, lift), (length, width, height))]
+
+
+def pole(rng: Generator) -> Parts:
+    width = rng.uniform(0.08, 0.3)
+    return [shape(Kind.CYLINDER, (0, 0, -0.3), (width, width, rng.uniform(2.5, 8.0)))]
+
+
+def tree(rng: Generator) -> Parts:
+    trunk, height, crown = rng.uniform(0.2, 0.6), rng.uniform(2.2, 3.5), rng.uniform(2.5, 5.5)
+    return [
+        shape(Kind.CYLINDER, (0, 0, -0.3), (trunk, trunk, height + 1.0)),
+        shape(Kind.ELLIPSOID, (0, 0, height), (crown, crown, crown), depth=rng.uniform(0.2, 1.0)),
+    ]
+
+
+def bush(rng: Generator) -> Parts:
+    return [shape(Kind.ELLIPSOID, (0, 0, -0.3), tuple(rng.uniform(1.0, 2.2, 3)), depth=rng.uniform(0.05, 0.3))]
+
+
+def _vehicle(length: float, width: float, height: float, clearance: float) -> Parts:
+    wheels = [
+        shape(Kind.ELLIPSOID, (x * 0.32 * length, y * (width / 2 - 0.15), 0), (0.7, 0.3, 0.7))
+        for x in (-1, 1)
+        for y in (-1, 1)
+    ]
+    return box(length, width, height - clearance, clearance) + wheels
+
+
+def car(rng: Generator) -> Parts:
+    length, width, waist = rng.uniform(3.8, 4.9), rng.uniform(1.7, 1.95), rng.uniform(0.8, 1.05)
+    cabin = shape(Kind.BOX, (-0.08 * length, 0, waist), (0.55 * length, width - 0.2, rng.uniform(0.45, 0.8)))
+    return [*_vehicle(length, width, waist, 0.2), cabin]
+
+
+def bus(rng: Generator) -> Parts:
+    return _vehicle(rng.uniform(10.0, 13.0), 2.5, rng.uniform(2.9, 3.4), 0.3)
+
+
+def cart(rng: Generator) -> Parts:
+    return box(rng.uniform(0.8, 1.2), rng.uniform(0.5, 0.65), rng.uniform(0.8, 1.3), 0.1)
+
+
+def person(rng: Generator) -> Parts:
+    """The first two parts are the legs."""
+    height, girth = rng.uniform(1.5, 1.95), rng.uniform(0.85, 1.25)
+    return [
+        *(shape(Kind.CYLINDER, (0, side, 0), (0.16, 0.16, 0.5 * height)) for side in (-0.1, 0.1)),
+        shape(Kind.CYLINDER, (0, 0, 0.48 * height), (0.27 * girth, 0.46 * girth, 0.37 * height)),
+        shape(Kind.ELLIPSOID, (0, 0, 0.84 * height), (0.2, 0.17, 0.16 * height)),
+    ]
+
+
+def cyclist(rng: Generator) -> Parts:
+    wheels = [shape(Kind.ELLIPSOID, (x, 0, 0), (0.7, 0.08, 0.7), depth=0.05) for x in (-0.55, 0.55)]
+    return person(rng) + wheels + box(1.0, 0.06, 0.3, 0.5)
+
+
+def rack(rng: Generator, length: float) -> Parts:
+    """A bay of warehouse shelving, partly filled."""
+    parts = [shape(Kind.BOX, (x * length / 2, y, 0), (0.1, 0.1, 5.0)) for x in (-1, 1) for y in (-0.5, 0.5)]
+    for level in (0.1, 1.7, 3.3):
+        parts += box(length, 1.1, 0.1, level)
+        for x in (-length / 4, length / 4):
+            if rng.random() < 0.7:
+                parts.append(shape(Kind.BOX, (x, 0, level + 0.1), tuple(rng.uniform(0.7, 1.15, 3))))
+    return parts

@@ -1,0 +1,160 @@
+"""Random layouts for each kind of scene."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from aquila_slam.simulation import props
+from aquila_slam.simulation.route import Driver
+from aquila_slam.simulation.world import MOVER_TICK, World
+
+QUARTER = np.pi / 2
+
+
+def _flat(x: np.ndarray, _: np.ndarray) -> np.ndarray:
+    return np.zeros_like(x)
+
+
+def _rolling(rng: Generator, slope: float) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Three crossing swells, each no steeper than `slope`."""
+    waves = rng.uniform((2 * np.pi / 70, 0, 0), (2 * np.pi / 20, np.pi, 2 * np.pi), (3, 3))
+    return lambda x, y: np.sum(
+        [slope / k * np.sin(k * (x * np.cos(way) + y * np.sin(way)) + phase) for k, way, phase in waves], axis=0
+    )
+
+
+def _wall(world: World, start: tuple[float, float], end: tuple[float, float], height: float) -> None:
+    dx, dy = np.subtract(end, start)
+    world.place(props.box(np.hypot(dx, dy) + 0.2, 0.2, height), np.add(start, end) / 2, np.arctan2(dy, dx))
+
+
+def _room(world: World, corners: list[tuple[float, float]], height: float) -> None:
+    for start, end in zip(corners, corners[1:] + corners[:1], strict=True):
+        _wall(world, start, end, height)
+    length, width = np.ptp(corners, axis=0)
+    world.place(props.box(length, width, 0.2, height), np.min(corners, axis=0) + (length / 2, width / 2))
+
+
+def _progress(world: World, speed: float, pauses: int) -> np.ndarray:
+    """Distance covered by each of the world's times, by someone who stops now and then."""
+    pace = np.full(len(world.times), speed)
+    for start in world.rng.uniform(0, world.times[-1], pauses):
+        half = world.rng.uniform(1.0, 6.0)
+        pace *= np.clip((np.abs(world.times - start) - half) / 0.7, 0.0, 1.0)
+    return np.cumsum(pace) * MOVER_TICK
+
+
+def _sway(world: World, amplitude: float) -> np.ndarray:
+    """A slow drift that stops when the robot does."""
+    return amplitude * np.sin(world.robot_travelled / world.rng.uniform(3, 9) + world.rng.uniform(0, 7))
+
+
+def _passers_by(world: World, count: int, lanes: tuple[float, float], cyclists: float) -> None:
+    """People who go up and down the route, or cross it."""
+    rng, route = world.rng, world.route
+    for _ in range(count):
+        cycling = rng.random() < cyclists
+        speed = rng.uniform(2.5, 5.5) if cycling else rng.uniform(0.7, 1.8)
+        covered = _progress(world, speed, pauses=rng.choice([0, 0, 1, 3])) + rng.uniform(0, 1000)
+        if cycling or lanes[1] < 3 or rng.random() < 0.75:
+            along = np.abs(covered % (2 * route.length) - route.length)
+            left = rng.choice([-1, 1]) * rng.uniform(*lanes) + 0.1 * np.sin(covered / 3)
+        else:
+            along = rng.uniform(0, route.length) + 2.0 * np.cos(covered / lanes[1])
+            left = lanes[1] * np.sin(covered / lanes[1])
+        body = props.cyclist(rng) if cycling else props.person(rng)
+        world.add_mover(body, route.beside(along, left), legs=True, berth=0.9)
+
+
+def still(rng: Generator) -> World:
+    """160 m round a building, with a stop and a turn on the spot."""
+    length, side, radius = rng.uniform(38, 48), rng.choice([-1, 1]), 4.0
+    width = 80 - np.pi * radius - length
+    driver = Driver(1.6).wait(rng.uniform(0.5, 2)).straight(length).turn(side * QUARTER, radius)
+    driver.straight(width / 2).wait(rng.uniform(2, 5)).straight(width / 2).turn(side * QUARTER, radius)
+    driver.straight(length + radius).spin(side * rng.choice([1, -3]) * QUARTER, rng.uniform(0.7, 1.5))
+    driver.straight(width + radius).turn(side * QUARTER, radius)
+    world = World(rng, driver.route(rng, weave=0.05), _rolling(rng, rng.uniform(0.015, 0.035)))
+    centre = np.array([length / 2, side * (width / 2 + radius)])
+    world.place(props.box(length - 8, width - 10, rng.uniform(6, 14), -2.0), centre)
+    world.place(props.box(8, width - 6, rng.uniform(5, 9), -2.0), centre + (rng.uniform(-10, 10), 0))
+    world.scatter(lambda rng: props.box(*rng.uniform(6, 16, 3), -2.0), rng.integers(2, 10), 24, 45)
+    world.scatter(props.tree, rng.integers(30, 80), 5.5, 25)
+    world.scatter(props.car, rng.integers(10, 30), 7.5, 14)
+    world.scatter(props.pole, rng.integers(5, 25), 5, 10)
+    world.scatter(props.bush, rng.integers(0, 30), 6.5, 20)
+    return world
+
+
+def crowd(rng: Generator) -> World:
+    """The same, with 70 walkers and cyclists."""
+    world = still(rng)
+    _passers_by(world, 70, lanes=(1.0, 5.0), cyclists=0.2)
+    return world
+
+
+def convoy(rng: Generator) -> World:
+    """125 m of open road, between two buses and two cars that start and stop with the robot."""
+    first, bend = rng.uniform(40, 75), rng.uniform(-0.1, 0.1)
+    driver = Driver(rng.uniform(3.0, 6.0), response=rng.uniform(3.0, 6.0)).wait(rng.uniform(3.0, 4.5))
+    driver.straight(first).wait(rng.uniform(6, 9)).turn(bend, 15 / abs(bend)).straight(110 - first)
+    world = World(rng, driver.wait(3.0).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.0, 0.006)))
+    world.scatter(props.pole, rng.integers(8, 16), 7, 11)
+    world.scatter(props.tree, rng.integers(6, 16), 9, 30)
+    world.scatter(lambda rng: props.box(*rng.uniform(3, 9, 3), -0.5), rng.integers(1, 5), 18, 40)
+    places = [(props.bus, rng.uniform(-3, 3), side * rng.uniform(2.8, 4.0)) for side in (-1, 1)]
+    places += [(props.car, side * rng.uniform(6, 11), rng.uniform(-0.3, 0.3)) for side in (-1, 1)]
+    for make, ahead, left in places:
+        along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.5]))
+        world.add_mover(make(rng), world.route.beside(along, left + _sway(world, rng.choice([0.0, 0.05]))))
+    return world
+
+
+def corridor(rng: Generator) -> World:
+    """70 m of bare corridor with one corner. Four people and a cart keep pace; others come the other way."""
+    first, side, half = rng.uniform(28, 42), rng.choice([-1, 1]), rng.uniform(1.2, 1.6)
+    driver = Driver(1.1).wait(rng.uniform(0.5, 2)).straight(first - 1).turn(side * QUARTER, 1.0)
+    world = World(rng, driver.straight(69 - first).route(rng, weave=0.04), _flat)
+    back, end = -rng.uniform(5, 8), side * (70 - first + rng.uniform(6, 9))
+    corners = [(back, -half * side), (first + half, -half * side), (first + half, end), (first - half, end)]
+    _room(world, [*corners, (first - half, half * side), (back, half * side)], rng.uniform(2.4, 3.2))
+    for ahead, make in zip(rng.permutation([-3.6, -2.0, 1.9, 3.2, 4.6]), [props.cart] + 4 * [props.person], strict=True):
+        along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.3]))
+        xy = world.route.beside(along, rng.uniform(-0.7, 0.7))
+        world.add_mover(make(rng), xy, legs=make is props.person)
+    _passers_by(world, rng.integers(3, 7), lanes=(0.7, half - 0.4), cyclists=0.0)
+    return world
+
+
+def warehouse(rng: Generator) -> World:
+    """Up and down aisles that all look alike."""
+    bays, bay, pitch = rng.integers(6, 10), 2.7, rng.uniform(4.2, 5.0)
+    driver = Driver(rng.uniform(1.0, 1.8)).wait(1.0)
+    for side in (1, -1):
+        driver.straight(bays * bay + 2).turn(side * np.pi, pitch / 2)
+    world = World(rng, driver.straight(bays * bay + 2).route(rng, weave=0.02), _flat)
+    for row in range(-1, 5):
+        for place in range(bays):
+            world.place(props.rack(rng, bay), (1 + (place + 0.5) * bay, (row - 0.5) * pitch))
+    low, high = (-7.0, -2.5 * pitch), (bays * bay + 9, 4.5 * pitch)
+    _room(world, [low, (high[0], low[1]), high, (low[0], high[1])], 7.0)
+    _passers_by(world, rng.integers(4, 12), lanes=(0.8, 1.1), cyclists=0.0)
+    return world
+
+
+def ramps(rng: Generator) -> World:
+    """Up a ramp, over a deck and down again, out of doors."""
+    run, grade = rng.uniform(8, 16), rng.uniform(0.06, 0.14)
+    bends = np.cumsum([rng.uniform(8, 14), run, rng.uniform(8, 16), run])
+    driver = Driver(rng.uniform(1.0, 2.0)).wait(1.0).straight(bends[-1] + 6).turn(rng.uniform(-2, 2), 3.0)
+    route = driver.straight(8).route(rng, weave=0.06)
+    world = World(rng, route, lambda x, _: np.interp(x, bends, (0, run * grade, run * grade, 0)))
+    world.scatter(lambda rng: props.box(*rng.uniform(4, 10, 3), -2.0), rng.integers(5, 12), 12, 25)
+    world.scatter(props.pole, rng.integers(10, 25), 4.5, 9)
+    world.scatter(props.tree, rng.integers(5, 20), 6, 20)
+    _passers_by(world, rng.integers(5, 20), lanes=(1.0, 4.0), cyclists=0.1)
+    return world
+
+
+SCENES = {make.__name__: make for make in (crowd, still, convoy, corridor, warehouse, ramps)}

@@ -1,0 +1,83 @@
+"""One seeded drive through a scene, as a stream of messages with their truth."""
+
+import heapq
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.errors import UserError
+from aquila_slam.core.records import RadarScan, Rig, Scan
+from aquila_slam.evaluation.trajectory import Trajectory
+from aquila_slam.inputs.clouds import scan_from_fields
+from aquila_slam.simulation import lidar, radar
+from aquila_slam.simulation.robot import Robot
+from aquila_slam.simulation.scenes import SCENES
+
+EPOCH = 1_700_000_000.0  # the stamp at which every drive starts
+RADARS = {"dense": (12.0, 0.55), "sparse": (3.5, 0.3), "none": None}
+
+
+class LidarMessage(NamedTuple):
+    arrival: float
+    stamp: float
+    points: np.ndarray
+    truth: np.ndarray
+
+
+class RadarMessage(NamedTuple):
+    arrival: float
+    targets: np.ndarray
+
+
+class Simulator:
+    """Also a `Recording`, so that a pipeline can be fed from it with no bag between."""
+
+    def __init__(
+        self, scene: str, seed: int = 0, radar_kind: str = "dense", start: float = 0.0, duration: float | None = None
+    ) -> None:
+        for name, known in ((scene, SCENES), (radar_kind, RADARS)):
+            if name not in known:
+                raise UserError(f"Cannot simulate '{name}'. Choose one of: {', '.join(known)}.")
+        self._seed = seed
+        self.world = SCENES[scene](np.random.default_rng([seed, 0]))
+        rng = np.random.default_rng([seed, 1])
+        self.robot = Robot(self.world, rng)
+        density = RADARS[radar_kind]
+        self.radar = None if density is None else radar.Radar(*density, delay=rng.uniform(0.02, 0.07))
+        stated_mount = radar.as_measured_by_hand(self.robot.T_base_radar, rng)
+        self.rig = Rig(self.robot.T_base_lidar, se3.between(self.robot.T_base_lidar, stated_mount))
+        self._start, self._end = start, min(self.world.route.duration, start + (duration or np.inf))
+        self.scan_count = int((self._end - start) / lidar.SCAN_PERIOD)
+        if self.scan_count < 1:
+            raise UserError(f"That leaves no scan of a {self.world.route.duration:.0f} s drive. Widen the interval.")
+        self.choices = {"input": f"{scene}, seed {seed}", "lidar": "simulated", "radar": radar_kind}
+
+    def trajectory(self) -> Trajectory:
+        """The LiDAR's true poses, every 5 ms."""
+        times = self.robot.times[(self.robot.times > self._start - 0.2) & (self.robot.times < self._end + 0.2)]
+        return Trajectory(EPOCH + times, self.robot.poses(times) @ self.robot.T_base_lidar)
+
+    def messages(self) -> Iterator[LidarMessage | RadarMessage]:
+        return heapq.merge(self._lidar_messages(), self._radar_messages(), key=lambda message: message.arrival)
+
+    def __iter__(self) -> Iterator[Scan | RadarScan]:
+        for message in self.messages():
+            if isinstance(message, LidarMessage):
+                yield scan_from_fields(message.points, message.stamp)
+            else:
+                ranges, azimuths, rates = (message.targets[name] for name in ("range", "azimuth", "range_rate"))
+                yield RadarScan(message.arrival, ranges, azimuths, np.zeros(len(ranges)), rates)
+
+    def _lidar_messages(self) -> Iterator[LidarMessage]:
+        rng = np.random.default_rng([self._seed, 2])
+        for start in self._start + lidar.SCAN_PERIOD * np.arange(self.scan_count):
+            stamp, points, truth = lidar.lidar_scan(self.world, self.robot, start, rng)
+            yield LidarMessage(EPOCH + start + lidar.SCAN_PERIOD, EPOCH + stamp, points, truth)
+
+    def _radar_messages(self) -> Iterator[RadarMessage]:
+        rng = np.random.default_rng([self._seed, 3])
+        if self.radar:
+            for time in np.arange(self._start, self._end - 0.1, radar.SCAN_PERIOD):
+                yield RadarMessage(EPOCH + time + self.radar.delay, self.radar.scan(self.world, self.robot, time, rng))

@@ -1,0 +1,87 @@
+"""A world: terrain, what stands on it, what moves over it, and the robot's route."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aquila_slam.simulation.props import Parts
+from aquila_slam.simulation.route import TICK, Route
+from aquila_slam.simulation.shapes import SHAPE, Terrain, ground_height
+
+MOVER_TICK = 0.05  # s
+STRIDE = 1.4  # m
+
+
+def _placed(parts: np.ndarray, base: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:
+    placed = parts.copy()
+    x, y, z = parts["centre"].T
+    turned = np.stack([np.cos(yaw) * x - np.sin(yaw) * y, np.sin(yaw) * x + np.cos(yaw) * y, z], axis=-1)
+    placed["centre"], placed["yaw"] = base + turned, parts["yaw"] + yaw
+    return placed
+
+
+class World:
+    def __init__(
+        self, rng: np.random.Generator, route: Route, relief: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> None:
+        """`relief` gives the height of the ground at x and y."""
+        self.rng, self.route = rng, route
+        corner, far_corner, spacing = route.xy.min(axis=0) - 110, route.xy.max(axis=0) + 110, 0.5
+        x, y = (np.arange(low, high, spacing) for low, high in zip(corner, far_corner, strict=True))
+        heights = relief(*np.meshgrid(x, y, indexing="ij"))
+        steepest = float(np.hypot(*np.gradient(heights, spacing)).max())
+        self.terrain = Terrain(heights, (corner[0], corner[1]), spacing, steepest, float(heights.max()))
+        self.times = np.arange(0.0, route.duration + 1.0, MOVER_TICK)
+        self._robot_ticks = np.minimum(np.round(self.times / TICK).astype(int), len(route.xy) - 1)
+        self._fixed = self._mover_parts = np.empty(0, SHAPE)
+        self._swing = np.empty(0)
+        self._paths = np.empty((len(self.times), 0, 5))  # x, y, z, yaw and distance walked
+
+    @property
+    def robot_travelled(self) -> np.ndarray:
+        """At each of `times`."""
+        return self.route.travelled[self._robot_ticks]
+
+    def _painted(self, parts: Parts) -> np.ndarray:
+        shapes = np.array(parts, SHAPE)
+        shapes["albedo"] = self.rng.uniform(5, 100)
+        return shapes
+
+    def place(self, parts: Parts, xy: ArrayLike, yaw: float = 0.0) -> None:
+        base = np.r_[xy, ground_height(self.terrain, np.array([xy]))]
+        self._fixed = np.concatenate([self._fixed, _placed(self._painted(parts), base, yaw)])
+
+    def scatter(self, make: Callable[[np.random.Generator], Parts], count: int, near: float, far: float) -> None:
+        """Place things to either side of the route, none nearer to it than `near`."""
+        along = self.rng.uniform(-far, self.route.length + far, count)
+        left = self.rng.uniform(near, far, count) * self.rng.choice([-1, 1], count)
+        for xy in self.route.beside(along, left):
+            if np.linalg.norm(self.route.xy[::50] - xy, axis=1).min() >= near:
+                self.place(make(self.rng), xy, self.rng.uniform(0, np.pi))
+
+    def add_mover(self, parts: Parts, xy: np.ndarray, legs: bool = False, berth: float = 0.0) -> None:
+        """`xy` is its place at each of `times`. It steps aside to keep `berth` from the robot."""
+        offset = xy - self.route.xy[self._robot_ticks]
+        gap = np.linalg.norm(offset, axis=1, keepdims=True)
+        xy = xy + offset * ((gap**4 + berth**4) ** 0.25 / np.maximum(gap, 1e-3) - 1.0)
+        step = np.gradient(xy, axis=0)
+        pace = np.linalg.norm(step, axis=1)
+        under_way = pace >= min(0.2 * MOVER_TICK, pace.max())
+        yaw = np.interp(self.times, self.times[under_way], np.unwrap(np.arctan2(*step[under_way].T[::-1])))
+        path = np.c_[xy, ground_height(self.terrain, xy), yaw, np.cumsum(pace)]
+        self._paths = np.concatenate([self._paths, path[:, None]], axis=1)
+        shapes, swing = self._painted(parts), np.zeros(len(parts))
+        shapes["object"] = self._paths.shape[1]
+        if legs:
+            swing[:2] = 0.2, -0.2
+        self._mover_parts, self._swing = np.concatenate([self._mover_parts, shapes]), np.r_[self._swing, swing]
+
+    def shapes_at(self, time: float) -> np.ndarray:
+        tick, share = divmod(time / MOVER_TICK, 1.0)
+        before, after = self._paths[int(tick) : int(tick) + 2, self._mover_parts["object"] - 1]
+        x, y, z, yaw, walked = (before + (after - before) * share).T
+        parts = self._mover_parts.copy()
+        parts["centre"][:, 0] += self._swing * np.sin(2 * np.pi * walked / STRIDE)
+        parts["velocity"] = (after - before)[:, :3] / MOVER_TICK
+        return np.concatenate([self._fixed, _placed(parts, np.c_[x, y, z], yaw)])

@@ -1,0 +1,66 @@
+"""Which beam fired each point, and when, for clouds that do not say."""
+
+import math
+
+import numpy as np
+
+from aquila_slam.core.jit import kernel
+from aquila_slam.core.vectors import bearing, load, norm
+
+MAX_BEAMS = 256
+BACKLASH = 0.05  # turns by which azimuth may step back, since the lasers sit apart
+RISE_BINS = 2048  # about 0.06 degrees each
+WIDEST_BEAM = 18  # bins
+
+
+@kernel
+def turns_swept(xyz: np.ndarray) -> np.ndarray:
+    """Azimuth swept since the first point, in turns, whichever way the sensor spins."""
+    steps, direction = np.zeros(len(xyz)), 0.0
+    for i in range(1, len(xyz)):
+        step = bearing(xyz[i, 0], xyz[i, 1]) - bearing(xyz[i - 1, 0], xyz[i - 1, 1])
+        steps[i] = step - math.floor(step + 0.5)
+        direction += steps[i] if abs(steps[i]) < BACKLASH else 0.0
+    for i in range(1, len(xyz)):
+        step = steps[i] if direction > 0 else -steps[i]
+        steps[i] = steps[i - 1] + (step + 1.0 if step < -BACKLASH else step)
+    return steps
+
+
+@kernel
+def _rise_bins(xyz: np.ndarray) -> np.ndarray:
+    bins = np.empty(len(xyz), np.int64)
+    for i in range(len(xyz)):
+        bins[i] = int((xyz[i, 2] / norm(load(xyz[i])) + 1.0) * 0.5 * (RISE_BINS - 1))
+    return bins
+
+
+def find_beams(xyz: np.ndarray, ring: np.ndarray | None) -> np.ndarray:
+    """Each point's beam, counted from the lowest: by its ring, the order of the points or its elevation."""
+    rise = _rise_bins(xyz)
+    if ring is None or not 0 <= ring.min() < ring.max() < MAX_BEAMS:
+        ring = _rings_by_elevation(xyz, rise)
+    counts = np.bincount(ring)
+    mean_rise = np.where(counts > 0, np.bincount(ring, rise) / np.maximum(counts, 1), np.inf)
+    return np.argsort(np.argsort(mean_rise)).astype(np.int16)[ring]
+
+
+def _rings_by_elevation(xyz: np.ndarray, rise: np.ndarray) -> np.ndarray:
+    counts = np.bincount(rise, minlength=RISE_BINS)
+    busy = np.diff(counts > max(2, 0.01 * counts.max()), prepend=False, append=False)
+    starts, ends = np.flatnonzero(busy).reshape(-1, 2).T
+    if len(starts) == 0 or (ends - starts).max() > WIDEST_BEAM:
+        # The beams blur into each other, as KITTI's do. Such files list one ring after another.
+        turns = turns_swept(xyz)
+        if 4 < turns[-1] < MAX_BEAMS - 1:
+            return np.maximum(turns, 0).astype(np.int64)
+        return rise // WIDEST_BEAM
+    return np.searchsorted((ends[:-1] + starts[1:]) / 2, np.arange(RISE_BINS))[rise]
+
+
+def infer_times(xyz: np.ndarray, period: float) -> np.ndarray:
+    """Times from the order of the points, for a message that took `period` to sweep."""
+    turns = turns_swept(xyz)
+    if turns[-1] < 1.5:  # in firing order
+        return np.clip(turns / max(turns[-1], 0.5), 0.0, 1.0) * period
+    return turns % 1.0 * period

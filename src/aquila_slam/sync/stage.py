@@ -1,0 +1,100 @@
+"""Give each LiDAR scan its radar returns, in the LiDAR's frame and on its clock."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.jit import kernel
+from aquila_slam.core.records import RADAR_RETURN, RadarScan, Rig, Scan, Sweep, SyncedScan
+from aquila_slam.core.settings import Settings
+from aquila_slam.core.vectors import load, norm
+from aquila_slam.sync.beams import find_beams, infer_times
+from aquila_slam.sync.ego_velocity import ego_velocities
+
+MIN_POINTS = 100
+RADAR_BUFFER = 1000  # messages
+FRESH = 0.2  # s from the middle of a sweep, within which a return speaks for its velocity
+LONGEST_SWEEP = 1.0  # s
+
+
+class UnusableScan(Exception):
+    """A scan to count and pass over. The message is the reason."""
+
+
+class Synchronizer:
+    def __init__(self, settings: Settings, rig: Rig) -> None:
+        self._settings = settings
+        self._T_base_lidar = rig.T_base_lidar
+        self._T_lidar_radar = rig.T_lidar_radar if settings.use_radar else None
+        if settings.use_radar and settings.radar_mount is not None:
+            *position, yaw = settings.radar_mount
+            self._T_lidar_radar = se3.from_parts(position, (0.0, 0.0, yaw))
+        self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
+        self._last_stamp = -math.inf
+        self._intervals: deque[float] = deque(maxlen=15)
+
+    def add_radar(self, scan: RadarScan) -> None:
+        if self._T_lidar_radar is not None and len(scan.range):
+            self._radar.append(_in_lidar_frame(scan, self._T_lidar_radar))
+
+    def process(self, scan: Scan) -> SyncedScan:
+        """Never waits for the radar: returns that come late go with the next scan."""
+        sweep, usable, stamp = self._sweep_of(scan)
+        if not stamp > self._last_stamp:
+            raise UnusableScan("stamped no later than the scan before")
+        self._intervals.append(stamp - self._last_stamp)
+        self._last_stamp = stamp
+        radar = self.take_radar(until=stamp + max(float(sweep.time.max()), self._period() / 2))
+        fresh = radar[(np.abs(radar["time"]) < FRESH) & np.isfinite(radar["range_rate"] + radar["azimuth"])]
+        velocities = [] if self._T_lidar_radar is None else ego_velocities(fresh, self._T_lidar_radar)
+        return SyncedScan(stamp, sweep, usable, scan.time is None, radar, velocities, self._T_base_lidar)
+
+    def take_radar(self, until: float = math.inf) -> np.ndarray:
+        """The buffered returns stamped up to `until`, timed against the latest sweep."""
+        due = [returns for returns in self._radar if returns["stamp"][0] <= until]
+        self._radar = deque((returns for returns in self._radar if returns["stamp"][0] > until), RADAR_BUFFER)
+        radar = np.concatenate(due, dtype=RADAR_RETURN) if due else np.empty(0, RADAR_RETURN)
+        radar["time"] = radar["stamp"] - self._last_stamp
+        return radar
+
+    def _sweep_of(self, scan: Scan) -> tuple[Sweep, np.ndarray, float]:
+        xyz = np.ascontiguousarray(scan.xyz, np.float32)
+        usable = _within(xyz, self._settings.min_range, self._settings.max_range)
+        if scan.time is not None:
+            usable &= np.abs(scan.time) < 2 * LONGEST_SWEEP
+        chosen = np.flatnonzero(usable)
+        if len(chosen) < MIN_POINTS:
+            raise UnusableScan(f"fewer than {MIN_POINTS} usable points")
+        xyz = xyz.take(chosen, axis=0)
+        time = infer_times(xyz, self._period()) if scan.time is None else scan.time[chosen]
+        middle = float(time.min() + time.max()) / 2
+        intensity = np.zeros(len(xyz)) if scan.intensity is None else scan.intensity[chosen]
+        beam = find_beams(xyz, None if scan.ring is None else scan.ring[chosen])
+        sweep = Sweep(xyz, intensity.astype(np.float32), (time - middle).astype(np.float32), beam)
+        return sweep, usable, scan.stamp + (0.0 if scan.time is None else middle)
+
+    def _period(self) -> float:
+        """The usual time between scans. A dropped scan does not lengthen the next sweep."""
+        intervals = sorted(interval for interval in self._intervals if interval < LONGEST_SWEEP)
+        return intervals[len(intervals) // 3] if intervals else 1.0 / self._settings.rate
+
+
+@kernel
+def _within(xyz: np.ndarray, nearest: float, farthest: float) -> np.ndarray:
+    within = np.empty(len(xyz), np.bool_)
+    for i in range(len(xyz)):
+        within[i] = nearest <= norm(load(xyz[i])) <= farthest
+    return within
+
+
+def _in_lidar_frame(scan: RadarScan, T_lidar_radar: np.ndarray) -> np.ndarray:
+    returns = np.zeros(len(scan.range), RADAR_RETURN)
+    returns["stamp"], returns["index"] = scan.stamp, np.arange(len(returns))
+    returns["range"], returns["azimuth"], returns["range_rate"] = scan.range, scan.azimuth, scan.range_rate
+    elevation = np.where(np.isfinite(scan.elevation), scan.elevation, 0.0)  # many radars measure none
+    level = np.cos(elevation)
+    direction = np.array([level * np.cos(scan.azimuth), level * np.sin(scan.azimuth), np.sin(elevation)])
+    returns["origin"], returns["direction"] = T_lidar_radar[:3, 3], (T_lidar_radar[:3, :3] @ direction).T
+    return returns
