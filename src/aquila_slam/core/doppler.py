@@ -7,7 +7,7 @@ from aquila_slam.core.records import EgoVelocity
 RANGE_RATE_NOISE = 0.1  # m/s
 BEARING_NOISE = np.radians(1.0)
 MOUNT_YAW_ERROR = np.radians(4.0)  # of a radar mounted by eye; common to all its returns
-CLOCK_ERROR = 0.05  # s
+FRESH = 0.2  # s from the middle of a sweep, within which a return speaks for its velocity
 
 
 def sensor_velocity(twist: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -30,10 +30,9 @@ def static_tolerance(returns: np.ndarray, twist: np.ndarray) -> np.ndarray:
     return 3.0 * RANGE_RATE_NOISE + passing * (MOUNT_YAW_ERROR + 2.0 * BEARING_NOISE)
 
 
-def fit_ego_velocity(returns: np.ndarray, boresight: np.ndarray, up: np.ndarray) -> EgoVelocity:
+def fit_ego_velocity(returns: np.ndarray, T_lidar_radar: np.ndarray) -> EgoVelocity:
     """The radar's velocity in its own plane, by least squares over returns taken as static."""
-    (bx, by, bz), (ux, uy, uz) = boresight, up
-    plane = np.array([boresight, (uy * bz - uz * by, uz * bx - ux * bz, ux * by - uy * bx)])
+    plane = T_lidar_radar[:3, :2].T
     sight, closing = returns["direction"] @ plane.T, -returns["range_rate"]
     # A faint pull against sideways motion settles what returns at a single bearing leave open.
     velocity = np.linalg.solve(sight.T @ sight + np.diag([1e-6, 1e-3]), sight.T @ closing)

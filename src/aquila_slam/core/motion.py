@@ -20,6 +20,10 @@ class Motion(NamedTuple):
     def steady(pose: np.ndarray, twist: np.ndarray | None = None) -> "Motion":
         return Motion(pose, np.zeros(6) if twist is None else twist, np.zeros(3))
 
+    def carried(self, anchor: np.ndarray, new_anchor: np.ndarray) -> "Motion":
+        """The same motion in another frame, where the pose `anchor` is `new_anchor`."""
+        return self._replace(pose=se3.orthonormal(new_anchor @ se3.between(anchor, self.pose)))
+
     def continued(self, twist: np.ndarray, elapsed: float) -> "Motion":
         """Where holding `twist` for `elapsed` seconds leads."""
         return Motion.steady(self.pose @ se3.exp(twist * elapsed), twist)

@@ -105,7 +105,7 @@ class SyncedScan:
     times_inferred: bool
     radar: np.ndarray  # of RADAR_RETURN
     ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, best supported first
-    T_base_lidar: np.ndarray | None
+    rig: Rig
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,8 @@ class SegmentedScan:
     object: np.ndarray  # -1 for ground
     moving: np.ndarray
     standing_for: np.ndarray  # seconds for which earlier scans have shown a surface here
+    features: np.ndarray  # edges and planes
+    feature_points: np.ndarray  # a point of the sweep on each feature
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.range_image import RangeImage, wrap
 from aquila_slam.core.vectors import ZERO, Vector, across, cross, dot, load, norm, scale, store, subtract, unit
+from aquila_slam.core.voxels import number_voxels
 from aquila_slam.odometry.segments import cut_rings
 
 MOST_RINGS = 20  # denser sensors lend only some of their rings
@@ -17,12 +18,16 @@ BASELINE = 0.15  # m between two segments that give a normal
 PARALLEL = math.cos(math.radians(25.0))
 IN_LINE = math.cos(math.radians(7.0))
 UPRIGHT = math.cos(math.radians(12.0))
+REGION = 2.0  # m
+DOUBT = 0.15  # m by which a region within COMPANY may have moved unnoticed
+COMPANY = 12.0  # m
 
 FEATURE = np.dtype(
     [
         ("point", "f8", 3),
         ("normal", "f8", 3),  # toward the sensor; zero for an upright edge
         ("time", "f8"),
+        ("doubt", "f8"),  # variance added until the map has shown that this is no mover
         ("pixel", "i4"),
         ("is_edge", "?"),
     ],
@@ -31,7 +36,19 @@ FEATURE = np.dtype(
 
 
 def extract_features(image: RangeImage, up: np.ndarray) -> np.ndarray:
-    return _classify(image, *cut_rings(image), up)
+    features = _classify(image, *cut_rings(image), up)
+    # A vehicle that pulls away with the robot would outvote the landmarks by sheer number of features.
+    # So each region nearby has a limited say, however many it holds.
+    squared_range = np.einsum("ij,ij->i", features["point"], features["point"])
+    features["doubt"] = neighbours(features, up) * (DOUBT * np.minimum(COMPANY**2 / squared_range, 1.0)) ** 2
+    return features
+
+
+def neighbours(features: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """For each upright feature, how many share its region. Zero for level ones."""
+    upright = np.abs(features["normal"] @ up) < 0.7
+    regions = number_voxels(features["point"], REGION)
+    return upright * np.bincount(regions, upright)[regions]
 
 
 @kernel

@@ -46,6 +46,8 @@ PATCH = np.dtype(
         ("variance", "f8"),  # along the normal
         ("cross_variance", "f8"),  # for an edge, in the other level direction
         ("last_seen", "f8"),
+        ("baseline", "f8"),  # how far the sensor has moved while seeing it in place
+        ("first_viewpoint", "f8", 3),
         ("facing", "f8", 3),  # the sum of the features' normals
         ("scatter", "f8", (3, 3)),
     ],
@@ -118,16 +120,18 @@ def in_map(feature: np.record, motion: Motion) -> tuple[Vector, Vector]:
 
 @kernel
 def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, stamp: float) -> int:
+    viewpoint = load(motion.pose[:3, 3])
     for feature in features:
         point, normal = in_map(feature, motion)
         index = nearest_patch(patches, point, normal, feature.is_edge, EDGE_GATE if feature.is_edge else PLANE_GATE)
         if index == NONE or norm(subtract(point, load(patches.items[index].mean))) > RADIUS:
             index, count = count, count + 1
-            _found(patches.items[index], feature.is_edge)
+            _found(patches.items[index], feature.is_edge, viewpoint)
             link(patches.buckets, index, point)
         patch = patches.items[index]
         patch.scans += patch.last_seen != stamp
         patch.last_seen = stamp
+        patch.baseline = max(patch.baseline, norm(subtract(viewpoint, load(patch.first_viewpoint))))
         if patch.count < SETTLED:
             _accumulate(patch, point, normal)
             _fit_edge(patch) if patch.is_edge else _fit_plane(patch)
@@ -135,8 +139,10 @@ def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, 
 
 
 @inlined
-def _found(patch: np.record, is_edge: bool) -> None:
+def _found(patch: np.record, is_edge: bool, viewpoint: Vector) -> None:
     patch.is_edge, patch.count, patch.scans, patch.last_seen = is_edge, 0, 0, math.nan
+    patch.baseline = 0.0
+    store(patch.first_viewpoint, viewpoint)
     for row in range(3):
         patch.mean[row] = patch.facing[row] = 0.0
         store(patch.scatter[row], (0.0, 0.0, 0.0))

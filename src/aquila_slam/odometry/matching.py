@@ -23,6 +23,8 @@ from aquila_slam.odometry.local_map import EDGE_GATE, PLANE_GATE, Patches, in_ma
 PLANE_NOISE, EDGE_NOISE = 0.008, 0.04  # m
 ANGLE_NOISE = 0.0007  # rad
 NORMAL_NOISE = 0.04  # rad, for a patch seen once
+EDGE_DRIFT = 0.1  # m by which the visible side of a trunk or a bush shifts with the viewpoint
+PROOF = 0.6  # m of baseline, after which a patch cannot be on something that keeps pace
 OUTLIER = 3.0  # standard deviations
 GLANCING = 0.25  # a normal with less than this along a direction says nothing of it but noise
 
@@ -37,6 +39,7 @@ MATCH = np.dtype(
         ("normal", "f8", 3),  # with offset, the plane in the map frame
         ("offset", "f8"),
         ("variance", "f8"),
+        ("weight", "f8"),
         ("range", "f8"),
         ("feature", "i8"),
     ]
@@ -59,24 +62,26 @@ def match(patches: Patches, features: np.ndarray, motion: Motion, slack: Slack, 
             continue
         patch, noise = patches.items[index], (ANGLE_NOISE * distance) ** 2
         normal, mean = load(patch.normal), load(patch.mean)
+        doubt = feature.doubt if patch.baseline < PROOF else 0.0
         if feature.is_edge:
+            doubt += (EDGE_DRIFT * min(10.0 / distance, 1.0)) ** 2
             noise += EDGE_NOISE**2
             sideways = (normal[1], -normal[0], 0.0)
-            _fill(matches[count], feature, number, sideways, mean, patch.cross_variance + noise)
+            _fill(matches[count], feature, number, sideways, mean, patch.cross_variance + noise, doubt)
             count += 1
         else:
             noise += PLANE_NOISE**2 + (NORMAL_NOISE * norm(subtract(point, mean))) ** 2 / patch.scans
-        _fill(matches[count], feature, number, normal, mean, patch.variance + noise)
+        _fill(matches[count], feature, number, normal, mean, patch.variance + noise, doubt)
         count += 1
     return matches[:count]
 
 
 @inlined
-def _fill(pair: np.record, feature: np.record, number: int, normal: Vector, on_plane: Vector, variance: float) -> None:
+def _fill(pair: np.record, feature: np.record, number: int, normal: Vector, on_plane: Vector, variance: float, doubt: float) -> None:
     store(pair.point, load(feature.point))
     store(pair.normal, normal)
     pair.time, pair.offset, pair.variance = feature.time, dot(normal, on_plane), variance
-    pair.range, pair.feature = norm(load(feature.point)), number
+    pair.weight, pair.range, pair.feature = 1.0 / (variance + doubt), norm(load(feature.point)), number
 
 
 @inlined
@@ -99,8 +104,10 @@ def agreement(matches: np.ndarray, motion: Motion, slack: Slack, features: int) 
 
 
 @kernel
-def position_information(matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray) -> np.ndarray:
-    """How firmly the matches hold each direction of the LiDAR frame."""
+def position_information(
+    matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray
+) -> np.ndarray:
+    """How firmly the matches hold each direction of the LiDAR frame, if nothing that they lie on moves."""
     information = np.zeros((3, 3))
     for pair in matches:
         normal = _without_noise(rotate_back(motion.pose, load(pair.normal)), weak)
@@ -128,8 +135,8 @@ def normal_equations(
     sums, row = np.zeros((UNKNOWNS, UNKNOWNS + 1)), np.empty(UNKNOWNS + 1)  # the last column is the error's
     for pair in matches:
         point, error, belief = _residual(pair, motion, slack)
-        normal = rotate_back(motion.pose, load(pair.normal))
-        shift, turn = _without_noise(normal, weak), cross(point, normal)
+        shift = _without_noise(rotate_back(motion.pose, load(pair.normal)), weak)
+        turn = cross(point, shift)
         store(row[0:], shift)
         store(row[3:], turn)
         store(row[6:], scale(shift, pair.time))
@@ -137,7 +144,7 @@ def normal_equations(
         store(row[12:], scale(turn, pair.time**2 / 2))
         row[UNKNOWNS] = error
         for i in range(UNKNOWNS):
-            weighted = row[i] * belief / pair.variance
+            weighted = row[i] * belief * pair.weight
             for j in range(UNKNOWNS + 1):
                 sums[i, j] += weighted * row[j]
     return sums[:, :UNKNOWNS], sums[:, UNKNOWNS]

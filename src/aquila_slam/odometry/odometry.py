@@ -16,6 +16,8 @@ from aquila_slam.odometry.search import disagreement, search
 PREDICTION_SLACK = np.array([3.0, 2.0])  # m/s^2 and rad/s^2 that a steady prediction may miss
 LONGEST_PREDICTION = 0.35  # s
 LOST = 0.5  # of the recent fit
+CREEPING = 0.7  # m/s
+NEW_VIEW = (0.1, 0.05, 2.0)  # m, rad, s
 RADAR_GATE = 5.0  # standard deviations
 
 
@@ -30,6 +32,8 @@ class Odometry:
         self._map = LocalMap(settings.max_range, memory)
         self._first_features: np.ndarray | None = None
         self._usual_fit = 0.0
+        self._inserted: Estimate | None = None
+        self._insertions = 0
 
     def align(
         self, features: np.ndarray, stamp: float, ego_velocities: list[EgoVelocity], guess: Motion | None = None
@@ -54,13 +58,21 @@ class Odometry:
 
     def insert(self, features: np.ndarray) -> None:
         assert self.latest is not None
-        self._map.insert(features, self.latest.motion, self.latest.stamp)
+        motion, stamp = self.latest.motion, self.latest.stamp
+        # The same view again adds nothing, and lets the map and the pose slide along together.
+        since = se3.log(se3.between(self._inserted.motion.pose, motion.pose)) if self._inserted else None
+        if since is None or self._insertions < 5 or np.linalg.norm(since[:3]) > NEW_VIEW[0] or np.linalg.norm(since[3:]) > NEW_VIEW[1] or stamp > self._inserted.stamp + NEW_VIEW[2]:
+            self._map.insert(features, motion, stamp)
+            self._inserted, self._insertions = self.latest, self._insertions + 1
         self._first_features = features if self.previous is None else None
 
     def _track(
         self, features: np.ndarray, prior: Prior, ego_velocities: list[EgoVelocity], guess: Motion | None
     ) -> Alignment:
         start = guess or prior.previous.continued(prior.previous.twist, prior.elapsed)
+        assert self.previous is not None
+        if len(self.previous.blind_directions) == 0:  # a standstill is also what traffic that keeps pace reads
+            ego_velocities = [radar for radar in ego_velocities if np.linalg.norm(radar.velocity) > CREEPING]
         radar = min(ego_velocities, key=lambda radar: disagreement(radar, start.twist), default=None)
         if radar is not None and disagreement(radar, start.twist) < RADAR_GATE:
             prior = prior._replace(ego_velocity=radar)
@@ -83,19 +95,19 @@ class Odometry:
         """The first two scans are skewed alike, so they match as they are. Then deskew the first."""
         assert self.previous is not None and self._first_features is not None
         if guess is None:
-            as_measured = features.copy()
-            as_measured["time"] = 0.0
-            guess = self._search(as_measured, prior, ego_velocities).motion
+            guess = self._search(without_times(features), prior, ego_velocities).motion
         first = Motion.steady(self._first_pose, prior.mean_twist(guess.pose))
         self.previous = replace(self.previous, motion=first)
         self._map = LocalMap(self._settings.max_range, self._memory)
         self._map.insert(self._first_features, first, self.previous.stamp)
         return prior._replace(previous=first), Motion.steady(guess.pose, first.twist)
 
-    def carried_over(self, before: Estimate, now: Estimate) -> Motion:
-        """Another odometry's latest step, continued from our own latest pose."""
-        assert self.latest is not None
-        return now.motion._replace(pose=self.latest.motion.pose @ se3.between(before.motion.pose, now.motion.pose))
+
+def without_times(features: np.ndarray) -> np.ndarray:
+    """As if the whole sweep had been taken at one instant."""
+    features = features.copy()
+    features["time"] = 0.0
+    return features
 
 
 def _fit(alignment: Alignment) -> float:

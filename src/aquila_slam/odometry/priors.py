@@ -12,6 +12,7 @@ from aquila_slam.odometry.matching import POSE, TURN_ACCELERATION, TWIST, UNKNOW
 
 # Soft, so that a turn on the spot or a bump is the LiDAR's to judge.
 ACCELERATION = np.repeat([3.0, 3.0], 3)  # m/s^2, rad/s^2
+TURN_RATE = 0.3  # rad/s: with nothing to see, a turn dies away
 RADAR_FLOOR = 0.04  # m/s, left by clock error however many returns agree
 RADAR_OUTLIER = 3.0  # standard deviations
 
@@ -25,14 +26,14 @@ class Prior(NamedTuple):
     def mean_twist(self, pose: np.ndarray) -> np.ndarray:
         return se3.log(se3.between(self.previous.pose, pose)) / self.elapsed
 
-    def normal_equations(self, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
+    def normal_equations(self, motion: Motion, stiffness: float) -> tuple[np.ndarray, np.ndarray]:
         """The twist, at both ends of the interval between the scans, should be close to its mean."""
         mean = self.mean_twist(motion.pose)
         now, before = _TWIST_ROWS - _POSE_ROWS / self.elapsed, _POSE_ROWS / self.elapsed
         weight = (ACCELERATION * self.elapsed / 2) ** -2.0
-        jacobian = np.concatenate([now, before, _ACCELERATION_ROWS])
-        error = np.concatenate([motion.twist - mean, mean - self.previous.twist, motion.angular_acceleration])
-        weights = np.concatenate([weight, weight * (1.0 if self.knows_twist else 1e-4), ACCELERATION[3:] ** -2.0])
+        jacobian = np.concatenate([now, before, _ACCELERATION_ROWS, before[3:]])
+        error = np.concatenate([motion.twist - mean, mean - self.previous.twist, motion.angular_acceleration, mean[3:]])
+        weights = np.concatenate([weight, weight * (stiffness if self.knows_twist else 1e-4), ACCELERATION[3:] ** -2.0, np.full(3, stiffness / TURN_RATE**2)])
         weighted = jacobian.T * weights
         if self.ego_velocity is not None:
             return self._with_radar(weighted @ jacobian, weighted @ error, motion, self.ego_velocity)

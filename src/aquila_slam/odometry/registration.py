@@ -44,10 +44,13 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
         matches = match(patches, features, motion, slack, 2 if coarse else 1)
         strength, directions = np.linalg.eigh(position_information(matches, motion, slack, unguarded))
         weak = np.ascontiguousarray(directions.T[strength <= WEAK_SHARE * strength.sum()])
-        moved = np.zeros(6)
+        held = position_information(matches, motion, slack, weak)
+        weakest, moved = directions[:, 0], np.zeros(6)
         for _ in range(STEPS_PER_ROUND):
             hessian, gradient = normal_equations(matches, motion, slack, weak)
-            prior_hessian, prior_gradient = prior.normal_equations(motion)
+            # Doubt shares out the say among the features. It must not hand that say to the prediction.
+            stiffness = (weakest @ hessian[POSITION, POSITION] @ weakest + BLIND_SIGMA**-2) / (weakest @ held @ weakest + BLIND_SIGMA**-2)
+            prior_hessian, prior_gradient = prior.normal_equations(motion, stiffness)
             step = -np.linalg.solve(hessian + prior_hessian, gradient + prior_gradient)
             motion = Motion(
                 motion.pose @ se3.exp(step[POSE]),
@@ -59,10 +62,9 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
         if not coarse and shift < SETTLED[0] and turn < SETTLED[1]:
             break
         slack = NO_SLACK if shift < 5 * SETTLED[0] and turn < 5 * SETTLED[1] else (slack[0] / 2, slack[1] / 2)
-    held = np.einsum("ij,jk,ik->i", weak, hessian[POSITION, POSITION], weak)
     return Alignment(
         motion._replace(pose=se3.orthonormal(motion.pose)),
         np.linalg.inv(hessian / CORRELATION + prior_hessian)[POSE, POSE],
-        weak[held < BLIND_SIGMA**-2],
+        weak[np.diag(weak @ held @ weak.T) < BLIND_SIGMA**-2],
         agreement(matches, motion, NO_SLACK, len(features)),
     )

@@ -6,7 +6,7 @@ from aquila_slam.core import se3
 from aquila_slam.core.doppler import sensor_velocity
 from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import EgoVelocity
-from aquila_slam.core.voxels import number_voxels
+from aquila_slam.odometry.features import neighbours
 from aquila_slam.odometry.local_map import Patches
 from aquila_slam.odometry.matching import agreement, match
 from aquila_slam.odometry.priors import Prior, softened
@@ -17,18 +17,15 @@ MAX_SHIFT, MAX_TURN_RATE = 8.0, 2.0  # m, rad/s
 SLACK = (SHIFT_STEP / 2, TURN_STEP / 2)
 PROBES = 200  # features tried at each place
 FINALISTS = 6
-REGION = 2.0  # m
+FAR = 25.0  # m
 RADAR_VOTE = 0.02  # of coverage, for a motion that the best supported group of returns agrees with
 
 
 def coverage_weights(features: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """Equal say for each region with something upright in it, so that a bus alongside is one voice."""
-    upright = np.abs(features["normal"] @ up) < 0.7
-    if not upright.any():
-        return np.zeros(len(features))
-    regions = number_voxels(features["point"], REGION)
-    weights = upright / np.maximum(np.bincount(regions, upright), 1)[regions]
-    return weights / weights.sum()
+    """A say for each region with something upright in it: more for far ones, which seldom keep pace."""
+    sharing = neighbours(features, up)
+    weights = (sharing > 0) * np.minimum(np.linalg.norm(features["point"], axis=1), FAR) / np.maximum(sharing, 1)
+    return weights / max(weights.sum(), 1e-9)
 
 
 def search(

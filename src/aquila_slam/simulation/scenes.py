@@ -100,10 +100,10 @@ def convoy(rng: Generator) -> World:
     driver = Driver(rng.uniform(3.0, 6.0), response=rng.uniform(3.0, 6.0)).wait(rng.uniform(3.0, 4.5))
     driver.straight(first).wait(rng.uniform(6, 9)).turn(bend, 15 / abs(bend)).straight(110 - first)
     world = World(rng, driver.wait(3.0).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.0, 0.006)))
-    world.scatter(props.pole, rng.integers(8, 16), 7, 11)
-    world.scatter(props.tree, rng.integers(6, 16), 9, 30)
-    world.scatter(lambda rng: props.box(*rng.uniform(3, 9, 3), -0.5), rng.integers(1, 5), 18, 40)
-    places = [(props.bus, rng.uniform(-3, 3), side * rng.uniform(2.8, 4.0)) for side in (-1, 1)]
+    world.scatter(props.pole, rng.integers(10, 25), 7, 11)
+    world.scatter(props.tree, rng.integers(8, 30), 9, 30)
+    world.scatter(lambda rng: props.box(*rng.uniform(3, 9, 3), -0.5), rng.integers(2, 8), 18, 40)
+    places = [(props.bus, rng.uniform(-6, 6), side * rng.uniform(3.0, 5.0)) for side in (-1, 1)]
     places += [(props.car, side * rng.uniform(6, 11), rng.uniform(-0.3, 0.3)) for side in (-1, 1)]
     for make, ahead, left in places:
         along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.5]))

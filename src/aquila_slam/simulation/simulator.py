@@ -40,9 +40,9 @@ class Simulator:
         for name, known in ((scene, SCENES), (radar_kind, RADARS)):
             if name not in known:
                 raise UserError(f"Cannot simulate '{name}'. Choose one of: {', '.join(known)}.")
-        self._seed = seed
-        self.world = SCENES[scene](np.random.default_rng([seed, 0]))
-        rng = np.random.default_rng([seed, 1])
+        self._seed = [seed, *scene.replace("still", "crowd").encode()]  # those two share their layouts
+        self.world = SCENES[scene](np.random.default_rng([*self._seed, 0]))
+        rng = np.random.default_rng([*self._seed, 1])
         self.robot = Robot(self.world, rng)
         density = RADARS[radar_kind]
         self.radar = None if density is None else radar.Radar(*density, delay=rng.uniform(0.02, 0.07))
@@ -71,13 +71,13 @@ class Simulator:
                 yield RadarScan(message.arrival, ranges, azimuths, np.zeros(len(ranges)), rates)
 
     def _lidar_messages(self) -> Iterator[LidarMessage]:
-        rng = np.random.default_rng([self._seed, 2])
+        rng = np.random.default_rng([*self._seed, 2])
         for start in self._start + lidar.SCAN_PERIOD * np.arange(self.scan_count):
             stamp, points, truth = lidar.lidar_scan(self.world, self.robot, start, rng)
             yield LidarMessage(EPOCH + start + lidar.SCAN_PERIOD, EPOCH + stamp, points, truth)
 
     def _radar_messages(self) -> Iterator[RadarMessage]:
-        rng = np.random.default_rng([self._seed, 3])
+        rng = np.random.default_rng([*self._seed, 3])
         if self.radar:
             for time in np.arange(self._start, self._end - 0.1, radar.SCAN_PERIOD):
                 yield RadarMessage(EPOCH + time + self.radar.delay, self.radar.scan(self.world, self.robot, time, rng))

@@ -33,6 +33,6 @@ def ego_velocities(returns: np.ndarray, T_lidar_radar: np.ndarray) -> list[EgoVe
         group = unclaimed & agrees.reshape(-1, len(returns))[np.argmax(merit @ unclaimed)]
         if group.sum() < 2:
             break
-        groups.append(fit_ego_velocity(returns[group], T_lidar_radar[:3, 0], T_lidar_radar[:3, 2]))
+        groups.append(fit_ego_velocity(returns[group], T_lidar_radar))
         unclaimed &= ~group
     return groups

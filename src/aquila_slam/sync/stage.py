@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from aquila_slam.core import se3
+from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.records import RADAR_RETURN, RadarScan, Rig, Scan, Sweep, SyncedScan
 from aquila_slam.core.settings import Settings
@@ -15,7 +16,6 @@ from aquila_slam.sync.ego_velocity import ego_velocities
 
 MIN_POINTS = 100
 RADAR_BUFFER = 1000  # messages
-FRESH = 0.2  # s from the middle of a sweep, within which a return speaks for its velocity
 LONGEST_SWEEP = 1.0  # s
 
 
@@ -49,7 +49,8 @@ class Synchronizer:
         radar = self.take_radar(until=stamp + max(float(sweep.time.max()), self._period() / 2))
         fresh = radar[(np.abs(radar["time"]) < FRESH) & np.isfinite(radar["range_rate"] + radar["azimuth"])]
         velocities = [] if self._T_lidar_radar is None else ego_velocities(fresh, self._T_lidar_radar)
-        return SyncedScan(stamp, sweep, usable, scan.time is None, radar, velocities, self._T_base_lidar)
+        rig = Rig(self._T_base_lidar, self._T_lidar_radar)
+        return SyncedScan(stamp, sweep, usable, scan.time is None, radar, velocities, rig)
 
     def take_radar(self, until: float = math.inf) -> np.ndarray:
         """The buffered returns stamped up to `until`, timed against the latest sweep."""

@@ -1,0 +1,42 @@
+"""Give each object its verdict, from the LiDAR's evidence, the radar's and what is remembered of it."""
+
+import numpy as np
+
+from aquila_slam.core.doppler import FRESH, fit_ego_velocity
+from aquila_slam.core.records import EgoVelocity, JudgedScan, RadarTargets, SegmentedScan, TargetClass, Verdict
+from aquila_slam.core.settings import Settings
+from aquila_slam.doppler.memory import MoverMemory
+from aquila_slam.doppler.targets import STILL, judge_targets
+
+STANDING_SHARE = 0.5  # of an object, beyond which Doppler cannot call it moving
+
+
+class DopplerFilter:
+    def __init__(self, settings: Settings) -> None:
+        self._memory = MoverMemory(settings.hold_time)
+
+    def process(self, scan: SegmentedScan) -> JudgedScan:
+        targets = judge_targets(scan.synced.radar, scan)
+        moving = _moving_objects(scan, targets)
+        verdicts = np.select([moving, self._memory.held(scan, moving)], [Verdict.MOVING, Verdict.HELD], Verdict.STATIC)
+        verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8)[scan.object]  # the last is the ground's
+        return JudgedScan(scan, verdict, targets, _ego_velocity(scan, targets, verdict))
+
+
+def _moving_objects(scan: SegmentedScan, targets: RadarTargets) -> np.ndarray:
+    slots = scan.object + 1
+
+    def count(points: np.ndarray) -> np.ndarray:
+        return np.bincount(slots[points], minlength=slots.max() + 1)[1:]
+
+    for_motion, against = (count(targets.point[targets.target_class == kind]) for kind in (TargetClass.MOVING, TargetClass.STATIC))
+    standing = count(scan.standing_for > STILL) > STANDING_SHARE * np.bincount(slots)[1:]
+    return (count(scan.moving) > 0) | ((for_motion > against + (scan.standing_for.max() < STILL)) & ~standing)
+
+
+def _ego_velocity(scan: SegmentedScan, targets: RadarTargets, verdict: np.ndarray) -> EgoVelocity | None:
+    """From the static returns on static objects."""
+    static = (targets.target_class == TargetClass.STATIC) & (verdict[targets.point] == Verdict.STATIC)
+    returns = targets.returns[static & (np.abs(targets.returns["time"]) < FRESH)]
+    T_lidar_radar = scan.synced.rig.T_lidar_radar
+    return None if T_lidar_radar is None or len(returns) < 2 else fit_ego_velocity(returns, T_lidar_radar)

@@ -1,0 +1,54 @@
+"""All the submaps. Each scan adds to one of them, and clears in any that it can see."""
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.motion import Motion, deskew
+from aquila_slam.core.records import JudgedScan, Verdict
+from aquila_slam.core.settings import Settings
+from aquila_slam.core.view import make_view
+from aquila_slam.mapping.free_space import free_reach
+from aquila_slam.mapping.submap import RADIUS, Submap
+from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
+
+CLEARING_PARTS = 3  # each voxel is checked once in this many scans
+
+
+class Atlas:
+    def __init__(self, settings: Settings) -> None:
+        self.submaps: list[Submap] = []
+        self._settings = settings
+        self._active: Submap | None = None
+        self._scans = 0
+
+    def add(self, scan: JudgedScan, motion: Motion) -> None:
+        sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
+        xyz, static = deskew(motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
+        position, part = motion.pose[:3, 3], self._scans % CLEARING_PARTS
+        # Movers stay in the view: a beam that ends on one says nothing of what lies behind.
+        view = make_view(xyz, sweep.beam, int(sweep.beam.max()) + 1)
+        for submap in self.submaps:
+            if submap.distance_to(position) < RADIUS + CLEARING_RANGE:
+                submap.voxels.clear_seen_through(view, se3.between(motion.pose, submap.T_map_submap), part, CLEARING_PARTS)
+
+        submap = self._submap_at(position)
+        pose = se3.between(submap.T_map_submap, motion.pose)
+        ranges = np.sqrt(np.einsum("ij,ij->i", xyz, xyz))
+        kept = np.flatnonzero(static & (ranges < settings.map_range))
+        submap.voxels.add(as_voxels(se3.apply(pose, xyz.take(kept, axis=0)), sweep.intensity[kept], height[kept], ranges[kept]))
+        if part == 0:
+            low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
+            submap.mark_free(pose, free_reach(xyz, pose, low, blocking))
+        self._scans += 1
+
+    def _submap_at(self, position: np.ndarray) -> Submap:
+        """A place seen before gets its old submap, so that a revisit adds no memory."""
+        if self._active and self._active.distance_to(position) < RADIUS:
+            return self._active
+        if self._active:
+            self._active.voxels.pack()
+        self._active = min(self.submaps, key=lambda submap: submap.distance_to(position), default=None)
+        if self._active is None or self._active.distance_to(position) > 0.8 * RADIUS:
+            self._active = Submap(position, self._settings)
+            self.submaps.append(self._active)
+        return self._active

@@ -1,0 +1,39 @@
+"""A submap's 2-D part: the cells that beams have crossed below the robot's height."""
+
+import math
+
+import numpy as np
+
+from aquila_slam.core.jit import kernel
+from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, column_of, wrap
+from aquila_slam.core.vectors import load, rotate
+
+FREE_RANGE = 25.0  # m
+
+
+@kernel
+def free_reach(xyz: np.ndarray, pose: np.ndarray, low: np.ndarray, blocking: np.ndarray) -> np.ndarray:
+    """For each heading, how far it is free: to the farthest `low` return, unless a `blocking` one is nearer."""
+    farthest, blocked = np.zeros(COLUMNS), np.full(COLUMNS, FREE_RANGE)
+    for i in range(len(xyz)):
+        if low[i]:
+            point = rotate(pose, load(xyz[i]))
+            column, distance = column_of(point), math.sqrt(point[0] ** 2 + point[1] ** 2)
+            farthest[column] = max(farthest[column], distance)
+            if blocking[i]:
+                blocked[column] = min(blocked[column], distance)
+    for column in range(COLUMNS):  # a dropout on a wall must not let a ray through
+        farthest[column] = min(farthest[column], blocked[wrap(column - 1)], blocked[column], blocked[wrap(column + 1)])
+    return farthest
+
+
+@kernel
+def cast_rays(free: np.ndarray, x: float, y: float, reach: np.ndarray) -> None:
+    """Mark the cells along each heading. Lengths are in cells, and `free` is indexed by y, then x."""
+    for column in range(COLUMNS):
+        rays = int(reach[column] * COLUMN_ANGLE * 1.3) + 1
+        for ray in range(rays):
+            heading = (column + (ray + 0.5) / rays) * COLUMN_ANGLE
+            dx, dy = math.cos(heading), math.sin(heading)
+            for step in range(int(ray and 0.5 / COLUMN_ANGLE), int(reach[column] + 0.5)):
+                free[int(y + dy * step), int(x + dx * step)] = True

@@ -1,0 +1,39 @@
+"""Refine the pose on static points alone, and add them to the map."""
+
+import numpy as np
+
+from aquila_slam.core.records import Estimate, JudgedScan, Verdict
+from aquila_slam.core.settings import Settings
+from aquila_slam.mapping.atlas import Atlas
+from aquila_slam.mapping.submap import Submap
+from aquila_slam.odometry.odometry import Odometry
+
+MEMORY = 120.0  # s
+
+
+class Mapper:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._atlas = Atlas(settings)
+        self._odometry: Odometry | None = None
+        self._last_quick_pose = np.eye(4)
+        self._unmapped: JudgedScan | None = None  # each scan waits for the next, which may correct its twist
+
+    def process(self, scan: JudgedScan) -> Estimate:
+        segmented, quick = scan.segmented, scan.segmented.estimate
+        odometry = self._odometry = self._odometry or Odometry(self._settings, quick.motion.pose, MEMORY)
+        guess = odometry.latest and quick.motion.carried(self._last_quick_pose, odometry.latest.motion.pose)
+        features = segmented.features.compress(scan.verdict[segmented.feature_points] == Verdict.STATIC)
+        estimate = odometry.align(features, quick.stamp, [scan.ego_velocity] if scan.ego_velocity else [], guess)
+        odometry.insert(features)
+        if self._unmapped and odometry.previous:
+            self._atlas.add(self._unmapped, odometry.previous.motion)
+        self._unmapped, self._last_quick_pose = scan, quick.motion.pose
+        return estimate
+
+    def submaps(self) -> list[Submap]:
+        """With every scan so far in them."""
+        if self._unmapped and self._odometry and self._odometry.latest:
+            self._atlas.add(self._unmapped, self._odometry.latest.motion)
+            self._unmapped = None
+        return self._atlas.submaps

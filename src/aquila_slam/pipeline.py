@@ -1,0 +1,66 @@
+"""The four stages, called in turn."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from aquila_slam.core.records import Estimate, JudgedScan, RadarScan, RadarTargets, Rig, Scan, SegmentedScan
+from aquila_slam.core.settings import Settings
+from aquila_slam.doppler.stage import DopplerFilter
+from aquila_slam.doppler.targets import judge_targets
+from aquila_slam.mapping.stage import Mapper
+from aquila_slam.segmentation.stage import Segmenter
+from aquila_slam.sync.stage import Synchronizer, UnusableScan
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
+
+
+class Result(NamedTuple):
+    estimate: Estimate
+    scan: JudgedScan
+
+
+class Pipeline:
+    def __init__(self, rig: Rig | None = None, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self.synchronizer = Synchronizer(self.settings, rig or Rig())
+        self.segmenter = Segmenter(self.settings)
+        self.doppler = DopplerFilter(self.settings)
+        self.mapper = Mapper(self.settings)
+        self.estimates: list[Estimate] = []
+        self.skipped: Counter[str] = Counter()  # by reason
+        self.seconds: dict[str, float] = defaultdict(float)  # by stage
+        self._last_segmented: SegmentedScan | None = None
+
+    def feed(self, message: Scan | RadarScan) -> Result | None:
+        """Take the next message. A LiDAR scan gives a result, unless it has to be skipped."""
+        if isinstance(message, RadarScan):
+            self._timed("sync", self.synchronizer.add_radar, message)
+            return None
+        try:
+            synced = self._timed("sync", self.synchronizer.process, message)
+        except UnusableScan as reason:
+            self.skipped[str(reason)] += 1
+            return None
+        segmented = self._last_segmented = self._timed("segmentation", self.segmenter.process, synced)
+        judged = self._timed("doppler", self.doppler.process, segmented)
+        self.estimates.append(self._timed("mapping", self.mapper.process, judged))
+        return Result(self.estimates[-1], judged)
+
+    def leftover_targets(self) -> RadarTargets | None:
+        """The radar returns that came after the last scan, judged by that scan."""
+        return self._last_segmented and judge_targets(self.synchronizer.take_radar(), self._last_segmented)
+
+    def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
+        """Stamps, and T_map_lidar at each."""
+        return np.array([each.stamp for each in self.estimates]), np.array([each.motion.pose for each in self.estimates])
+
+    def _timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
+        start = time.perf_counter()
+        made = step(given)
+        self.seconds[stage] += time.perf_counter() - start
+        return made

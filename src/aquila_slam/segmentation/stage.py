@@ -1,0 +1,64 @@
+"""Mark the points of a scan that move."""
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.motion import deskew
+from aquila_slam.core.range_image import RangeImage, range_image
+from aquila_slam.core.records import SegmentedScan, SyncedScan
+from aquila_slam.core.settings import Settings
+from aquila_slam.odometry.features import extract_features
+from aquila_slam.odometry.odometry import without_times
+from aquila_slam.segmentation.alignment import QuickAlignment
+from aquila_slam.segmentation.evidence import History
+from aquila_slam.segmentation.first_ground import first_ground
+from aquila_slam.segmentation.ground import find_ground
+from aquila_slam.segmentation.objects import find_objects
+from aquila_slam.segmentation.rule import decide
+
+
+class Segmenter:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._history = History()
+        self._last_image: RangeImage | None = None
+
+    def process(self, scan: SyncedScan) -> SegmentedScan:
+        sweep, image = scan.sweep, range_image(scan.sweep)
+        if self._last_image is None:
+            self._begin(scan, image)
+        is_ground, height = find_ground(image, self._T_ground_lidar)
+        objects = find_objects(image, (image.range > 0) & ~is_ground)
+
+        features = extract_features(image, self._up)
+        estimate = self._alignment.align(features, scan)
+        if not self._alignment.skewed:
+            sweep, features = sweep._replace(time=np.zeros_like(sweep.time)), without_times(features)
+            image = image._replace(time=np.zeros_like(image.time))
+        if self._last_image and self._alignment.previous:
+            self._history.add(self._last_image, self._alignment.previous)
+        self._last_image = image
+
+        decision = decide(self._history.evidence(image, estimate, height, objects), image)
+        self._alignment.insert(features.compress(~decision.moving[features["pixel"]]))
+        point_in_pixel = np.zeros(image.range.size, np.int64)
+        point_in_pixel[image.pixel] = np.arange(len(image.pixel))
+        return SegmentedScan(
+            synced=scan,
+            sweep=sweep,
+            estimate=estimate,
+            up=self._up,
+            xyz=deskew(estimate.motion, sweep.xyz, sweep.time),
+            height=height.take(image.pixel),
+            object=decision.objects.take(image.pixel),
+            moving=decision.moving.take(image.pixel),
+            standing_for=decision.standing_for.take(image.pixel),
+            features=features,
+            feature_points=point_in_pixel[features["pixel"]],
+        )
+
+    def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
+        T_map_lidar, height = first_ground(image, scan.rig.T_base_lidar)
+        self._up = T_map_lidar[2, :3].copy()
+        self._T_ground_lidar = se3.levelling(self._up, height)
+        self._alignment = QuickAlignment(self._settings, T_map_lidar, scan.times_inferred)
