@@ -7,6 +7,8 @@ from aquila_slam.core.records import EgoVelocity
 RANGE_RATE_NOISE = 0.1  # m/s
 BEARING_NOISE = np.radians(1.0)
 MOUNT_YAW_ERROR = np.radians(4.0)  # of a radar mounted by eye; common to all its returns
+CLOCK_NOISE = 0.04  # m/s, left by late stamps however many returns agree
+ACCELERATION = 0.5  # m/s^2, as usual
 FRESH = 0.2  # s from the middle of a sweep, within which a return speaks for its velocity
 
 
@@ -35,10 +37,16 @@ def fit_ego_velocity(returns: np.ndarray, T_lidar_radar: np.ndarray) -> EgoVeloc
     plane = T_lidar_radar[:3, :2].T
     sight, closing = returns["direction"] @ plane.T, -returns["range_rate"]
     # A faint pull against sideways motion settles what returns at a single bearing leave open.
-    velocity = np.linalg.solve(sight.T @ sight + np.diag([1e-6, 1e-3]), sight.T @ closing)
-    passing = sight @ (velocity[1], -velocity[0])
-    noise = np.diag(RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2)
-    noise += MOUNT_YAW_ERROR**2 * np.outer(passing, passing)
-    information = plane.T @ sight.T @ np.linalg.solve(noise, sight) @ plane
+    solver = np.linalg.solve(sight.T @ sight + np.diag([1e-6, 1e-2]), sight.T)
+    velocity = solver @ closing
+    heading = velocity / np.hypot(*velocity) if np.hypot(*velocity) > 3 * RANGE_RATE_NOISE else np.array([1.0, 0.0])
+    gain, passing = heading @ solver, sight @ (velocity[1], -velocity[0])
+    variance = gain**2 @ (RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2) + (MOUNT_YAW_ERROR * gain @ passing) ** 2
     time = float(returns["time"].mean())
-    return EgoVelocity(velocity @ plane, information, returns["origin"][0], time, len(returns))
+    variance += CLOCK_NOISE**2 + (ACCELERATION * time) ** 2
+    return EgoVelocity(heading @ velocity, variance, heading @ plane, returns["origin"][0], len(returns))
+
+
+def speed_error(radar: EgoVelocity, twist: np.ndarray) -> float:
+    """How much faster than the radar measured a twist would carry it."""
+    return float(sensor_velocity(twist, radar.origin) @ radar.direction - radar.speed)

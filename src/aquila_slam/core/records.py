@@ -90,10 +90,10 @@ RADAR_RETURN = np.dtype(
 class EgoVelocity(NamedTuple):
     """The radar's own velocity, according to a group of returns taken as static. In the LiDAR frame."""
 
-    velocity: np.ndarray
-    information: np.ndarray  # 3x3, and empty in the directions that the returns do not reveal
+    speed: float
+    variance: float
+    direction: np.ndarray  # only as good as the radar's stated yaw
     origin: np.ndarray
-    time: float  # seconds after the middle of the sweep
     support: int
 
 
@@ -114,7 +114,7 @@ class Estimate:
 
     stamp: float
     motion: Motion
-    covariance: np.ndarray  # 6x6: position then rotation, in the LiDAR frame
+    covariance: np.ndarray  # 12x12: position, rotation and twist, in the LiDAR frame
     blind_directions: np.ndarray  # unit rows in the LiDAR frame, along which no geometry holds the pose
     fit: float  # the share of the features that lie on the map
 

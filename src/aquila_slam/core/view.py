@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.range_image import COLUMNS, column_of, wrap
+from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, column_of, wrap
 from aquila_slam.core.vectors import Vector, load, norm
 
 SKY_RANGE = 30.0  # m: anything nearer would have given a return
 SKY_WIDTH = 4  # columns to each side without a return, so that a dropout is not taken for sky
 NEAR_MISS = 0.05  # m between a beam and a point, within which that beam alone can speak for it
 GRAZING = 40.0  # m that a beam runs on above a surface, for each metre by which it clears it
+SIDESTEP = 0.05  # m beside a return, within which nothing counts as seen empty
 ELEVATION_STEPS = 1024
 
 BEAM = np.dtype([("range", "f4"), ("clear", "f4"), ("rise", "f4")])
@@ -46,6 +47,9 @@ def make_view(xyz: np.ndarray, beam: np.ndarray, rows: int) -> View:
             pixel = beams[column, row]
             pixel.rise = pixel.rise if pixel.range > 0 else rises[row]
             pixel.clear = _clear_range(beams, column, row)
+    for column in range(COLUMNS):
+        for row in range(rows):
+            _widen(beams, column, row)
     return View(beams, row_below)
 
 
@@ -68,6 +72,16 @@ def _clear_range(beams: np.ndarray, column: int, row: int) -> float:
         return 0.0
     below = beams[column, row - 1]
     return SKY_RANGE if beams[column, row].rise > 0 else min(below.clear, SKY_RANGE)
+
+
+@inlined
+def _widen(beams: np.ndarray, column: int, row: int) -> None:
+    """Close up, one column is less than the error of a pose."""
+    distance = beams[column, row].range
+    if distance > 0:
+        for step in range(2, min(int(SIDESTEP / (distance * COLUMN_ANGLE) + 1.5), 6)):
+            for other in (wrap(column - step), wrap(column + step)):
+                beams[other, row].clear = min(beams[other, row].clear, distance)
 
 
 @inlined

@@ -31,14 +31,16 @@ class MoverMemory:
         stamp, sample = scan.estimate.stamp, np.flatnonzero(scan.object >= 0)[::SAMPLING]
         places, objects = se3.apply(scan.estimate.motion.pose, scan.xyz.take(sample, axis=0)), scan.object[sample]
         buckets = Buckets.of(self._traces["place"], 2 * NEAR)
-        recall = _recall(self._traces, buckets, places, objects, stamp - scan.standing_for[sample].astype(float), len(moving))
+        recall, recalled = _recall(self._traces, buckets, places, objects, stamp - scan.standing_for[sample].astype(float), len(moving))
         traced = np.maximum(recall["traced"], 1)
         moved_for = recall["moved_for"] / traced + moving * (stamp - (self._stamp or stamp))
         moved_at = np.where(moving, stamp, recall["moved_at"])
         held = (recall["traced"] > RECOGNISED * recall["points"]) & (recall["new"] > NEWLY_THERE * traced)
         held &= ~moving & (moved_for > CREDIBLE) & (stamp - moved_at < self._hold_time)
 
-        kept = np.flatnonzero((moving | held)[objects])
+        # A held object only renews its traces: were it to leave new ones, a mistake could creep along a wall.
+        self._traces["seen_at"][recalled[held[objects] & (recalled != NONE)]] = stamp
+        kept = np.flatnonzero(moving[objects])
         fresh = np.empty(len(kept), TRACE)
         fresh["place"], fresh["seen_at"] = places[kept], stamp
         fresh["moved_for"], fresh["moved_at"] = moved_for[objects[kept]], moved_at[objects[kept]]
@@ -51,8 +53,8 @@ class MoverMemory:
 @kernel
 def _recall(
     traces: np.ndarray, buckets: Buckets, places: np.ndarray, objects: np.ndarray, there_since: np.ndarray, count: int
-) -> np.ndarray:
-    recalls = np.zeros(count, RECALL)
+) -> tuple[np.ndarray, np.ndarray]:
+    recalls, recalled = np.zeros(count, RECALL), np.full(len(places), NONE)
     for i in range(len(places)):
         recall, latest = recalls[objects[i]], NONE
         recall.points += 1
@@ -64,8 +66,9 @@ def _recall(
                     latest = index
                 index = buckets.following[index]
         if latest != NONE:
+            recalled[i] = latest
             recall.traced += 1
             recall.new += there_since[i] > traces[latest].moved_at - SETTLING
             recall.moved_for += traces[latest].moved_for
             recall.moved_at = max(recall.moved_at, traces[latest].moved_at)
-    return recalls
+    return recalls, recalled

@@ -19,7 +19,7 @@ PARALLEL = math.cos(math.radians(25.0))
 IN_LINE = math.cos(math.radians(7.0))
 UPRIGHT = math.cos(math.radians(12.0))
 REGION = 2.0  # m
-DOUBT = 0.15  # m by which a region within COMPANY may have moved unnoticed
+DOUBT = 0.2  # m by which a region within COMPANY may have moved unnoticed
 COMPANY = 12.0  # m
 
 FEATURE = np.dtype(
@@ -40,7 +40,7 @@ def extract_features(image: RangeImage, up: np.ndarray) -> np.ndarray:
     # A vehicle that pulls away with the robot would outvote the landmarks by sheer number of features.
     # So each region nearby has a limited say, however many it holds.
     squared_range = np.einsum("ij,ij->i", features["point"], features["point"])
-    features["doubt"] = neighbours(features, up) * (DOUBT * np.minimum(COMPANY**2 / squared_range, 1.0)) ** 2
+    features["doubt"] *= neighbours(features, up) * (DOUBT * np.minimum(COMPANY**2 / squared_range, 1.0)) ** 2
     return features
 
 
@@ -65,6 +65,7 @@ def _classify(image: RangeImage, segments: np.ndarray, numbers: np.ndarray, up: 
             store(feature.point, load(segment.mean))
             store(feature.normal, normal)
             feature.time, feature.is_edge = segment.time, is_edge
+            feature.doubt = segment.in_front
             feature.pixel = segment.row * numbers.shape[1] + segment.column
             count += 1
     return features[:count]

@@ -26,7 +26,6 @@ MAX_ROUNDS, STEPS_PER_ROUND = 8, 2
 SETTLED = (0.01, 0.002)  # m and rad moved in a round, under which its matches still hold
 WEAK_SHARE = 0.05  # of the position information, under which a direction is guarded against noise
 BLIND_SIGMA = 0.05  # m
-CORRELATION = 25.0  # errors of neighbouring features go together, so variances are this much too small
 
 
 class Alignment(NamedTuple):
@@ -64,7 +63,7 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
         slack = NO_SLACK if shift < 5 * SETTLED[0] and turn < 5 * SETTLED[1] else (slack[0] / 2, slack[1] / 2)
     return Alignment(
         motion._replace(pose=se3.orthonormal(motion.pose)),
-        np.linalg.inv(hessian / CORRELATION + prior_hessian)[POSE, POSE],
+        np.linalg.inv(hessian + prior_hessian)[: TWIST.stop, : TWIST.stop],
         weak[np.diag(weak @ held @ weak.T) < BLIND_SIGMA**-2],
         agreement(matches, motion, NO_SLACK, len(features)),
     )

@@ -3,17 +3,18 @@
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.doppler import sensor_velocity
+from aquila_slam.core.doppler import speed_error
 from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import EgoVelocity
 from aquila_slam.odometry.features import neighbours
 from aquila_slam.odometry.local_map import Patches
-from aquila_slam.odometry.matching import agreement, match
-from aquila_slam.odometry.priors import Prior, softened
+from aquila_slam.odometry.matching import TWIST, agreement, match
+from aquila_slam.odometry.priors import Prior
 from aquila_slam.odometry.registration import Alignment, register
 
 SHIFT_STEP, TURN_STEP = 0.4, np.radians(2.0)
 MAX_SHIFT, MAX_TURN_RATE = 8.0, 2.0  # m, rad/s
+MAX_ACCELERATION = 5.0  # m/s^2
 SLACK = (SHIFT_STEP / 2, TURN_STEP / 2)
 PROBES = 200  # features tried at each place
 FINALISTS = 6
@@ -40,12 +41,12 @@ def search(
     weights = coverage_weights(features, up)
     previous, elapsed = prior.previous, prior.elapsed
     starts = [(previous.twist, None)]
-    starts += [(np.r_[radar.velocity, previous.twist[3:]], radar) for radar in ego_velocities]
+    starts += [(np.r_[radar.speed * radar.direction, previous.twist[3:]], radar) for radar in ego_velocities]
     starts += [(twist, None) for twist in _promising_twists(patches, features, weights, prior, up, max_speed)]
 
     def merit(alignment: Alignment) -> float:
         change = np.linalg.norm(alignment.motion.twist[:3] - previous.twist[:3])
-        votes = [radar.support for radar in ego_velocities if disagreement(radar, alignment.motion.twist) < 3]
+        votes = [radar.support for radar in ego_velocities if disagreement(radar, alignment.motion.twist, alignment.covariance[TWIST, TWIST]) < 3]
         radar = RADAR_VOTE * max(votes) / ego_velocities[0].support if votes else 0.0
         return float(weights @ alignment.agreement + radar - 0.01 * change / max_speed)
 
@@ -56,10 +57,9 @@ def search(
     return max(alignments, key=merit)
 
 
-def disagreement(radar: EgoVelocity, twist: np.ndarray) -> float:
+def disagreement(radar: EgoVelocity, twist: np.ndarray, covariance: np.ndarray) -> float:
     """In standard deviations."""
-    error = sensor_velocity(twist, radar.origin) - radar.velocity
-    return float(np.sqrt(max(error @ softened(radar) @ error, 0.0)))
+    return abs(speed_error(radar, twist)) / (radar.variance + radar.direction @ covariance[:3, :3] @ radar.direction) ** 0.5
 
 
 def _promising_twists(
@@ -81,12 +81,13 @@ def _promising_twists(
     def steps(limit: float, step: float) -> np.ndarray:
         return np.arange(-np.ceil(limit / step), np.ceil(limit / step) + 1) * step
 
-    reach, swing = min(max_speed * prior.elapsed, MAX_SHIFT), min(MAX_TURN_RATE * prior.elapsed, np.pi / 2)
+    change = min(3 * np.sqrt(prior.twist_covariance[:3, :3].diagonal().max()) + MAX_ACCELERATION * prior.elapsed, max_speed)
+    reach, swing = min(change * prior.elapsed, MAX_SHIFT), min(MAX_TURN_RATE * prior.elapsed, np.pi / 2)
     shifts = steps(reach, SHIFT_STEP)
     # Fast travel and sharp turns do not go together: try every turn nearby, and slight turns everywhere.
     places = np.stack(np.meshgrid(shifts, shifts, steps(swing, TURN_STEP)), axis=-1).reshape(-1, 3)
     travel = np.hypot(places[:, 0], places[:, 1])
-    places = places[(travel <= reach) & ((travel < reach / 8) | (np.abs(places[:, 2]) < 1.5 * TURN_STEP))]
+    places = places[(travel <= reach) & ((travel < max(reach / 8, 1.5 * SHIFT_STEP)) | (np.abs(places[:, 2]) < 1.5 * TURN_STEP))]
     chosen: list[np.ndarray] = []
     for place in places[np.argsort([-score(place) for place in places])]:
         if all(np.abs((place - other) / (SHIFT_STEP, SHIFT_STEP, TURN_STEP)).max() > 1.5 for other in chosen):

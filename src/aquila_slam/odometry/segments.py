@@ -22,6 +22,7 @@ SEGMENT = np.dtype(
         ("row", "i4"),
         ("column", "i4"),
         ("straight", "?"),
+        ("in_front", "?"),  # its surface hides something at one end at least, as every mover does
         ("sharp", "?"),  # it stands out toward the sensor: a pole, a corner or a tuft
     ],
     align=True,
@@ -59,7 +60,7 @@ def _continues(image: RangeImage, row: int, before: int, after: int) -> bool:
 def _cut_run(
     image: RangeImage, row: int, run: np.ndarray, segments: np.ndarray, count: int, numbers: np.ndarray
 ) -> int:
-    start = 0
+    start, free_ends = 0, _stands_out(image, row, run[0], -1) + _stands_out(image, row, run[-1], 1)
     while start < len(run):
         first, end = load(image.xyz[row, run[start]]), min(start + FEWEST, len(run))
         while end < min(start + MOST, len(run)) and norm(subtract(load(image.xyz[row, run[end]]), first)) < LENGTH:
@@ -67,7 +68,8 @@ def _cut_run(
         end = len(run) if len(run) - end < max(3, (end - start) // 3) else end
         segment = segments[count]
         _describe(image, row, run[start:end], segment)
-        if end - start == len(run) and _stands_out(image, row, run[0], -1) and _stands_out(image, row, run[-1], 1):
+        segment.in_front = free_ends > 0
+        if end - start == len(run) and free_ends == 2:
             width = norm(subtract(load(image.xyz[row, run[-1]]), first))
             segment.sharp |= width < LENGTH + 0.2
             segment.straight &= not segment.sharp

@@ -11,6 +11,7 @@ from aquila_slam.segmentation.objects import find_objects
 
 STANDING = 0.6  # s in one place, after which a pixel speaks against motion
 RECEDING_SPEED = (0.4, 45.0)  # m/s
+RECEDING_AGE = 2.0  # s
 MOVING_SHARE = 0.25  # of an object's pixels
 FEWEST_PIXELS, FEWEST_IN_PART = 3, 12
 HIGHEST_FOOT = 1.8  # m: what starts above this is foliage, not traffic
@@ -46,6 +47,7 @@ def _read_residuals(residuals: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray
             # What moves straight away enters no space seen empty: it is hidden by its earlier selves.
             speed = -residual / ages[view]
             receding = RECEDING_SPEED[0] < speed < RECEDING_SPEED[1] and abs(speed - last_speed) < 0.3 * speed
+            receding &= ages[view] < RECEDING_AGE and standing_for[pixel] < 0.2 and residual < -0.25
             last_speed = speed
             if residual > 0 or receding:
                 empty += 1

@@ -16,12 +16,15 @@ from aquila_slam.segmentation.ground import find_ground
 from aquila_slam.segmentation.objects import find_objects
 from aquila_slam.segmentation.rule import decide
 
+KEEPING_PACE = 0.3  # m of range, from one scan to the next
+
 
 class Segmenter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._history = History()
         self._last_image: RangeImage | None = None
+        self._mover_ranges = np.empty(0)
 
     def process(self, scan: SyncedScan) -> SegmentedScan:
         sweep, image = scan.sweep, range_image(scan.sweep)
@@ -31,7 +34,7 @@ class Segmenter:
         objects = find_objects(image, (image.range > 0) & ~is_ground)
 
         features = extract_features(image, self._up)
-        estimate = self._alignment.align(features, scan)
+        estimate = self._alignment.align(self._without_known_movers(features, image), scan)
         if not self._alignment.skewed:
             sweep, features = sweep._replace(time=np.zeros_like(sweep.time)), without_times(features)
             image = image._replace(time=np.zeros_like(image.time))
@@ -40,6 +43,7 @@ class Segmenter:
         self._last_image = image
 
         decision = decide(self._history.evidence(image, estimate, height, objects), image)
+        self._mover_ranges = np.where(decision.moving, image.range.ravel(), np.inf)
         self._alignment.insert(features.compress(~decision.moving[features["pixel"]]))
         point_in_pixel = np.zeros(image.range.size, np.int64)
         point_in_pixel[image.pixel] = np.arange(len(image.pixel))
@@ -56,6 +60,12 @@ class Segmenter:
             features=features,
             feature_points=point_in_pixel[features["pixel"]],
         )
+
+    def _without_known_movers(self, features: np.ndarray, image: RangeImage) -> np.ndarray:
+        """The movers that can mislead the alignment are those that keep pace, and so keep their pixels."""
+        if len(self._mover_ranges) != image.range.size:
+            return features
+        return features.compress(np.abs(self._mover_ranges - image.range.ravel())[features["pixel"]] > KEEPING_PACE)
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
         T_map_lidar, height = first_ground(image, scan.rig.T_base_lidar)

@@ -100,9 +100,9 @@ def convoy(rng: Generator) -> World:
     driver = Driver(rng.uniform(3.0, 6.0), response=rng.uniform(3.0, 6.0)).wait(rng.uniform(3.0, 4.5))
     driver.straight(first).wait(rng.uniform(6, 9)).turn(bend, 15 / abs(bend)).straight(110 - first)
     world = World(rng, driver.wait(3.0).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.0, 0.006)))
-    world.scatter(props.pole, rng.integers(10, 25), 7, 11)
-    world.scatter(props.tree, rng.integers(8, 30), 9, 30)
-    world.scatter(lambda rng: props.box(*rng.uniform(3, 9, 3), -0.5), rng.integers(2, 8), 18, 40)
+    world.scatter(props.pole, rng.integers(16, 40), 7, 11, overrun=50)
+    world.scatter(props.tree, rng.integers(12, 45), 9, 30, overrun=50)
+    world.scatter(lambda rng: props.box(*rng.uniform(3, 9, 3), -0.5), rng.integers(3, 12), 18, 40, overrun=50)
     places = [(props.bus, rng.uniform(-6, 6), side * rng.uniform(3.0, 5.0)) for side in (-1, 1)]
     places += [(props.car, side * rng.uniform(6, 11), rng.uniform(-0.3, 0.3)) for side in (-1, 1)]
     for make, ahead, left in places:

@@ -52,9 +52,9 @@ class World:
         base = np.r_[xy, ground_height(self.terrain, np.array([xy]))]
         self._fixed = np.concatenate([self._fixed, _placed(self._painted(parts), base, yaw)])
 
-    def scatter(self, make: Callable[[np.random.Generator], Parts], count: int, near: float, far: float) -> None:
-        """Place things to either side of the route, none nearer to it than `near`."""
-        along = self.rng.uniform(-far, self.route.length + far, count)
+    def scatter(self, make: Callable[[np.random.Generator], Parts], count: int, near: float, far: float, overrun: float = 0.0) -> None:
+        """Place things to either side of the route, none nearer than `near`, and up to `overrun` past its ends."""
+        along = self.rng.uniform(-far - overrun, self.route.length + far + overrun, count)
         left = self.rng.uniform(near, far, count) * self.rng.choice([-1, 1], count)
         for xy in self.route.beside(along, left):
             if np.linalg.norm(self.route.xy[::50] - xy, axis=1).min() >= near:

@@ -49,11 +49,11 @@ def _rings_by_elevation(xyz: np.ndarray, rise: np.ndarray) -> np.ndarray:
     counts = np.bincount(rise, minlength=RISE_BINS)
     busy = np.diff(counts > max(2, 0.01 * counts.max()), prepend=False, append=False)
     starts, ends = np.flatnonzero(busy).reshape(-1, 2).T
+    turns = turns_swept(xyz)
+    if 4 < turns[-1] < MAX_BEAMS - 1 and len(starts) != math.ceil(turns[-1] - BACKLASH):
+        # One ring after another, with elevations that blur, as in KITTI.
+        return np.clip(turns, 0, math.ceil(turns[-1] - BACKLASH) - 1).astype(np.int64)
     if len(starts) == 0 or (ends - starts).max() > WIDEST_BEAM:
-        # The beams blur into each other, as KITTI's do. Such files list one ring after another.
-        turns = turns_swept(xyz)
-        if 4 < turns[-1] < MAX_BEAMS - 1:
-            return np.maximum(turns, 0).astype(np.int64)
         return rise // WIDEST_BEAM
     return np.searchsorted((ends[:-1] + starts[1:]) / 2, np.arange(RISE_BINS))[rise]
 
