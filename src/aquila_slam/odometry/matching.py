@@ -23,7 +23,6 @@ from aquila_slam.odometry.local_map import EDGE_GATE, PLANE_GATE, Patches, in_ma
 PLANE_NOISE, EDGE_NOISE = 0.008, 0.04  # m
 ANGLE_NOISE = 0.0007  # rad
 NORMAL_NOISE = 0.04  # rad, for a patch seen once
-EDGE_DRIFT = 0.1  # m by which the visible side of a trunk or a bush shifts with the viewpoint
 PROOF = 0.6  # m of baseline, after which a patch cannot be on something that keeps pace
 OUTLIER = 3.0  # standard deviations
 GLANCING = 0.25  # a normal with less than this along a direction says nothing of it but noise
@@ -62,9 +61,8 @@ def match(patches: Patches, features: np.ndarray, motion: Motion, slack: Slack, 
             continue
         patch, noise = patches.items[index], (ANGLE_NOISE * distance) ** 2
         normal, mean = load(patch.normal), load(patch.mean)
-        doubt = feature.doubt if patch.baseline < PROOF else 0.0
+        doubt = feature.drift + (feature.doubt if patch.baseline < PROOF else 0.0)
         if feature.is_edge:
-            doubt += (EDGE_DRIFT * min(10.0 / distance, 1.0)) ** 2
             noise += EDGE_NOISE**2
             sideways = (normal[1], -normal[0], 0.0)
             _fill(matches[count], feature, number, sideways, mean, patch.cross_variance + noise, doubt)

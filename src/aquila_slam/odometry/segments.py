@@ -71,8 +71,8 @@ def _cut_run(
         segment.in_front = free_ends > 0
         if end - start == len(run) and free_ends == 2:
             width = norm(subtract(load(image.xyz[row, run[-1]]), first))
-            segment.sharp |= width < LENGTH + 0.2
-            segment.straight &= not segment.sharp
+            if width < LENGTH + 0.2:
+                _make_pole(segment, len(run))
         for column in range(run[start], run[end - 1] + 1):
             numbers[row, column] = count
         count, start = count + 1, end
@@ -100,6 +100,13 @@ def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: np.reco
         segment.straight = norm(bulge) < 0.03 / math.sqrt(third) + 0.03 * norm(chord)
         segment.sharp = norm(bulge) > 0.03 + 0.1 * norm(chord) and dot(bulge, mean) < 0
         segment.straight &= not segment.sharp
+
+
+@inlined
+def _make_pole(segment: np.record, pixels: int) -> None:
+    """Its axis, which stays put, lies behind the side that we see by pi/8 of its width."""
+    segment.sharp, segment.straight = True, False
+    store(segment.mean, scale(load(segment.mean), 1.0 + math.pi / 8 * (pixels - 0.5) * COLUMN_ANGLE))
 
 
 @inlined

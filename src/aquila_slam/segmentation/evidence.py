@@ -1,4 +1,4 @@
-"""Evidence of motion: what earlier scans saw where each return is now."""
+"""Evidence of motion: what earlier scans saw where each return is now, and the other way round."""
 
 from collections import deque
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.motion import deskew
-from aquila_slam.core.range_image import RangeImage
+from aquila_slam.core.range_image import COLUMNS, RangeImage
 from aquila_slam.core.records import Estimate
 from aquila_slam.core.vectors import load, transform
 from aquila_slam.core.view import View, look, make_view
@@ -16,6 +16,28 @@ from aquila_slam.core.view import View, look, make_view
 # The short ages catch what is quick. A bus takes the longest to clear its own length.
 AGES = np.array([0.1, 0.3, 0.7, 1.5, 3.0, 6.0])  # s
 REACH = 0.5  # m from the nearest beam
+VACATING_AGE, VACATING_TRAVEL = 0.7, 0.3  # s, m
+KEEPING_PACE = 0.3  # m by which the range in a pixel may change
+
+
+class Frame(NamedTuple):
+    """A scan as the history keeps it. Pixels are flat."""
+
+    estimate: Estimate
+    range: np.ndarray
+    xyz: np.ndarray  # deskewed
+    objects: np.ndarray  # -1 for ground and for no return
+    view: View
+
+    @staticmethod
+    def of(image: RangeImage, estimate: Estimate, objects: np.ndarray) -> "Frame":
+        xyz, filled = deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel()), np.flatnonzero(image.range)
+        view = make_view(xyz.take(filled, axis=0), (filled // COLUMNS).astype(np.int16), len(image.range))
+        return Frame(estimate, image.range.ravel(), xyz, objects, view)
+
+    def keeps_pace_with(self, ranges: np.ndarray) -> np.ndarray:
+        """The pixels of another range image in which the range is much the same as here."""
+        return np.abs(self.range - ranges) < KEEPING_PACE if len(ranges) == len(self.range) else np.zeros(len(ranges), bool)
 
 
 class Evidence(NamedTuple):
@@ -23,36 +45,50 @@ class Evidence(NamedTuple):
 
     residuals: np.ndarray  # ages by pixels, as `look` gives them
     ages: np.ndarray  # s, youngest first; fewer than AGES while the history is short
+    vacated: np.ndarray  # for what keeps pace, the share of its earlier self that is now seen through
     height: np.ndarray
-    objects: np.ndarray  # -1 for ground and for no return
+    objects: np.ndarray
 
 
 class History:
-    """The views of the last few seconds."""
+    """The last few seconds of scans."""
 
     def __init__(self) -> None:
-        self._views: deque[tuple[Estimate, View]] = deque()
+        self.frames: deque[Frame] = deque()
 
-    def add(self, image: RangeImage, estimate: Estimate) -> None:
-        filled = np.flatnonzero(image.range)
-        xyz = deskew(estimate.motion, image.xyz.reshape(-1, 3).take(filled, axis=0), image.time.take(filled))
-        rows = (filled // image.range.shape[1]).astype(np.int16)
-        self._views.append((estimate, make_view(xyz, rows, len(image.range))))
-        while estimate.stamp - self._views[0][0].stamp > AGES[-1]:
-            self._views.popleft()
+    def add(self, frame: Frame) -> None:
+        self.frames.append(frame)
+        while frame.estimate.stamp - self.frames[0].estimate.stamp > AGES[-1]:
+            self.frames.popleft()
 
-    def evidence(self, image: RangeImage, estimate: Estimate, height: np.ndarray, objects: np.ndarray) -> Evidence:
-        ages = np.array([estimate.stamp - earlier.stamp for earlier, _ in self._views])
+    def evidence(self, now: Frame, height: np.ndarray) -> Evidence:
+        ages = np.array([now.estimate.stamp - frame.estimate.stamp for frame in self.frames])
         chosen = np.unique(np.abs(ages - AGES[:, None]).argmin(axis=1))[::-1] if len(ages) else np.empty(0, int)
-        xyz = deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel())
-        residuals = np.full((len(chosen), len(xyz)), np.nan, np.float32)
-        for row, (earlier, view) in zip(residuals, (self._views[index] for index in chosen), strict=True):
-            _look_back(view, se3.between(earlier.motion.pose, estimate.motion.pose), xyz, objects, row)
-        return Evidence(residuals, ages[chosen], height.ravel(), objects)
+        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32).reshape(-1, len(now.xyz))
+        vacated = _vacated(self.frames[np.abs(ages - VACATING_AGE).argmin()], now) if len(ages) else np.zeros(len(now.xyz))
+        return Evidence(residuals, ages[chosen], vacated, height.ravel(), now.objects)
+
+
+def _residuals(seen: Frame, seer: Frame) -> np.ndarray:
+    return _look_at(seer.view, se3.between(seer.estimate.motion.pose, seen.estimate.motion.pose), seen.xyz, seen.objects)
 
 
 @kernel
-def _look_back(view: View, T_then_now: np.ndarray, xyz: np.ndarray, objects: np.ndarray, residuals: np.ndarray) -> None:
+def _look_at(view: View, T_view_points: np.ndarray, xyz: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    residuals = np.empty(len(xyz), np.float32)
     for pixel in range(len(xyz)):
-        if objects[pixel] >= 0:
-            residuals[pixel] = look(view, transform(T_then_now, load(xyz[pixel])), REACH)
+        residuals[pixel] = look(view, transform(T_view_points, load(xyz[pixel])), REACH) if objects[pixel] >= 0 else np.nan
+    return residuals
+
+
+def _vacated(then: Frame, now: Frame) -> np.ndarray:
+    """A bus alongside and ahead may never enter space seen empty, but its tail leaves some."""
+    travel = np.linalg.norm(now.estimate.motion.pose[:3, 3] - then.estimate.motion.pose[:3, 3])
+    if travel < VACATING_TRAVEL or len(then.range) != len(now.range):
+        return np.zeros(len(now.range))
+    residuals = _residuals(then, now).reshape(-1, COLUMNS)
+    # Only whole columns count: the top of a fence is seen through at times, though it stays.
+    gone = (residuals > 0) & ((residuals > 0).sum(axis=0) > 2 + 3 * (residuals == 0).sum(axis=0))
+    slots = then.objects + 1
+    share = np.bincount(slots, gone.ravel()) / (np.bincount(slots) + 200)  # a small object's share is mostly noise
+    return share[slots] * then.keeps_pace_with(now.range)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.extents import LONGEST_MOVER, extents
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.range_image import COLUMNS, RangeImage
 from aquila_slam.segmentation.evidence import Evidence
@@ -12,6 +13,7 @@ from aquila_slam.segmentation.objects import find_objects
 STANDING = 0.6  # s in one place, after which a pixel speaks against motion
 RECEDING_SPEED = (0.4, 45.0)  # m/s
 RECEDING_AGE = 2.0  # s
+VACATED_SHARE = 0.1
 MOVING_SHARE = 0.25  # of an object's pixels
 FEWEST_PIXELS, FEWEST_IN_PART = 3, 12
 HIGHEST_FOOT = 1.8  # m: what starts above this is foliage, not traffic
@@ -27,8 +29,11 @@ class Decision(NamedTuple):
 
 def decide(evidence: Evidence, image: RangeImage) -> Decision:
     arrived, standing_for = _read_residuals(evidence.residuals, evidence.ages)
+    arrived |= evidence.vacated > VACATED_SHARE
     standing = (standing_for > STANDING) & ~arrived
     moving = _moving_objects(evidence.objects, arrived, standing, evidence.height, FEWEST_PIXELS, 1)
+    sizes = extents(image.xyz.reshape(-1, 3), evidence.objects, evidence.objects.max() + 2)
+    moving &= (sizes < LONGEST_MOVER)[evidence.objects]
     # Someone brushing past a wall is one object with it, and must be found by their own pixels.
     parts = find_objects(image, (arrived & ~moving).reshape(image.range.shape))
     moving_parts = _moving_objects(parts, arrived, standing, evidence.height, FEWEST_IN_PART, 3)

@@ -10,25 +10,23 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.odometry.features import extract_features
 from aquila_slam.odometry.odometry import without_times
 from aquila_slam.segmentation.alignment import QuickAlignment
-from aquila_slam.segmentation.evidence import History
+from aquila_slam.segmentation.evidence import Frame, History
 from aquila_slam.segmentation.first_ground import first_ground
 from aquila_slam.segmentation.ground import find_ground
 from aquila_slam.segmentation.objects import find_objects
 from aquila_slam.segmentation.rule import decide
-
-KEEPING_PACE = 0.3  # m of range, from one scan to the next
 
 
 class Segmenter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._history = History()
-        self._last_image: RangeImage | None = None
-        self._mover_ranges = np.empty(0)
+        self._first_image: RangeImage | None = None
+        self._was_moving = np.empty(0, bool)
 
     def process(self, scan: SyncedScan) -> SegmentedScan:
         sweep, image = scan.sweep, range_image(scan.sweep)
-        if self._last_image is None:
+        if not self._history.frames:
             self._begin(scan, image)
         is_ground, height = find_ground(image, self._T_ground_lidar)
         objects = find_objects(image, (image.range > 0) & ~is_ground)
@@ -38,12 +36,15 @@ class Segmenter:
         if not self._alignment.skewed:
             sweep, features = sweep._replace(time=np.zeros_like(sweep.time)), without_times(features)
             image = image._replace(time=np.zeros_like(image.time))
-        if self._last_image and self._alignment.previous:
-            self._history.add(self._last_image, self._alignment.previous)
-        self._last_image = image
+        if self._first_image and self._alignment.previous:  # its twist is known at last
+            first = self._history.frames.pop()
+            self._history.add(Frame.of(self._first_image, self._alignment.previous, first.objects))
+        self._first_image = None if self._history.frames else image
 
-        decision = decide(self._history.evidence(image, estimate, height, objects), image)
-        self._mover_ranges = np.where(decision.moving, image.range.ravel(), np.inf)
+        frame = Frame.of(image, estimate, objects)
+        decision = decide(self._history.evidence(frame, height), image)
+        self._history.add(frame._replace(objects=decision.objects))
+        self._was_moving = decision.moving
         self._alignment.insert(features.compress(~decision.moving[features["pixel"]]))
         point_in_pixel = np.zeros(image.range.size, np.int64)
         point_in_pixel[image.pixel] = np.arange(len(image.pixel))
@@ -63,9 +64,10 @@ class Segmenter:
 
     def _without_known_movers(self, features: np.ndarray, image: RangeImage) -> np.ndarray:
         """The movers that can mislead the alignment are those that keep pace, and so keep their pixels."""
-        if len(self._mover_ranges) != image.range.size:
+        if len(self._was_moving) != image.range.size:
             return features
-        return features.compress(np.abs(self._mover_ranges - image.range.ravel())[features["pixel"]] > KEEPING_PACE)
+        known = self._was_moving & self._history.frames[-1].keeps_pace_with(image.range.ravel())
+        return features.compress(~known[features["pixel"]])
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
         T_map_lidar, height = first_ground(image, scan.rig.T_base_lidar)
