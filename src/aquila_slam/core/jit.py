@@ -32,6 +32,10 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(source + imported.encode()).hexdigest()[:16]
 
 
+def is_compiled(module: str) -> bool:
+    return any((cache_root() / _fingerprint(module)).glob("*/*.nbc"))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, once per machine."""
     shared_folder = numba.config.CACHE_DIR

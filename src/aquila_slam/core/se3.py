@@ -95,6 +95,11 @@ def from_quaternion(translation: ArrayLike, xyzw: np.ndarray) -> np.ndarray:
     return from_parts(translation, xyzw[:3] / sine * 2.0 * math.atan2(sine, xyzw[3]))
 
 
+def steps(poses: np.ndarray) -> np.ndarray:
+    """The distance from each pose to the next."""
+    return np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
+
+
 def orthonormal(pose: np.ndarray) -> np.ndarray:
     """Remove the rounding errors that chains of products would otherwise compound."""
     return exp(log(pose))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 
 
@@ -48,14 +49,6 @@ def paired(estimate: Trajectory, truth: Trajectory) -> tuple[np.ndarray, np.ndar
     return estimate.poses[spanned], truth.at(estimate.stamps[spanned])
 
 
-def path_length(poses: np.ndarray) -> float:
-    return float(_steps(poses).sum())
-
-
-def _steps(poses: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
-
-
 def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
@@ -71,7 +64,7 @@ def absolute_error(estimated: np.ndarray, true: np.ndarray) -> float:
 def relative_error(estimated: np.ndarray, true: np.ndarray, length: float) -> tuple[float, float] | None:
     """RMS errors, in metres and degrees, over successive stretches of `length` along the true path."""
     marks, covered = [0], 0.0
-    for index, step in enumerate(_steps(true), start=1):
+    for index, step in enumerate(se3.steps(true), start=1):
         covered += step
         if covered >= length:
             marks.append(index)

@@ -10,13 +10,10 @@ from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import EgoVelocity
 from aquila_slam.odometry.matching import POSE, TURN_ACCELERATION, TWIST, UNKNOWNS, VELOCITY
 
-import os
 # As usual for a wheeled robot: along x, y and z, then about them. It shakes far more than it steers.
 ACCELERATION = np.array([1.0, 1.0, 3.0, 3.0, 3.0, 0.3])  # m/s^2, rad/s^2
 TURN_RATE = 0.15  # rad/s: with nothing to see, a turn dies away
-CARRY = 1.0
 OUTLIER = 2.0  # standard deviations
-exec(os.environ.get("PRI",""))
 
 _POSE, _TWIST, _TURN_ACCELERATION = (np.eye(UNKNOWNS)[part] for part in (POSE, TWIST, TURN_ACCELERATION))
 
@@ -39,7 +36,7 @@ class Prior(NamedTuple):
         mean, change = self.mean_twist(motion.pose), ACCELERATION * self.elapsed / 2
         in_steps, by_pose = self.levelling / change[:, None], _POSE / self.elapsed
         doubt = np.diag(self.levelling @ self.twist_covariance @ self.levelling.T)
-        remembered = self.levelling * np.sqrt(stiffness / (change**2 + CARRY * doubt))[:, None]
+        remembered = self.levelling * np.sqrt(stiffness / (change**2 + doubt))[:, None]
         steadiness = self.levelling[3:, 3:] / ACCELERATION[3:, None]
         straightness = self.levelling[5:] * stiffness**0.5 / TURN_RATE
         jacobian = np.concatenate([in_steps @ (_TWIST - by_pose), remembered @ by_pose, steadiness @ _TURN_ACCELERATION, straightness @ by_pose])

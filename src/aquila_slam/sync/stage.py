@@ -43,7 +43,7 @@ class Synchronizer:
         """Never waits for the radar: returns that come late go with the next scan."""
         sweep, usable, stamp = self._sweep_of(scan)
         if not stamp > self._last_stamp:
-            raise UnusableScan("stamped no later than the scan before")
+            raise UnusableScan("a stamp no later than the one before")
         self._intervals.append(stamp - self._last_stamp)
         self._last_stamp = stamp
         radar = self.take_radar(until=stamp + max(float(sweep.time.max()), self._period() / 2))

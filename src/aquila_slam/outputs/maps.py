@@ -1,0 +1,54 @@
+"""The 3-D map as PCD, and the grid as Nav2's map_server reads it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from aquila_slam.mapping.compose import FREE, OCCUPIED, Grid
+
+# The count has a fixed width, so that it can be filled in after the points have been streamed.
+PCD_HEADER = """\
+VERSION 0.7
+FIELDS x y z intensity
+SIZE 4 4 4 4
+TYPE F F F F
+COUNT 1 1 1 1
+WIDTH {count:010d}
+HEIGHT 1
+VIEWPOINT 0 0 0 1 0 0 0
+POINTS {count:010d}
+DATA binary
+"""
+UNKNOWN_GREY = 205
+FREE_THRESHOLD = 0.196  # any higher, and UNKNOWN_GREY reloads as free
+
+
+def write_pcd(file: Path, chunks: Iterable[np.ndarray]) -> int:
+    """From rows of x, y, z and intensity. Returns how many there were."""
+    with file.open("wb") as stream:
+        stream.write(PCD_HEADER.format(count=0).encode())
+        count = sum(stream.write(chunk.astype("<f4").tobytes()) for chunk in chunks) // 16
+        stream.seek(0)
+        stream.write(PCD_HEADER.format(count=count).encode())
+    return count
+
+
+def write_grid(file: Path, grid: Grid) -> None:
+    """`file` is the YAML. The image goes beside it."""
+    image, greys = file.with_suffix(".pgm"), np.full(256, UNKNOWN_GREY, np.uint8)
+    greys[FREE], greys[OCCUPIED] = 254, 0
+    with image.open("wb") as stream:
+        stream.write(b"P5\n%d %d\n255\n" % grid.cells.shape[::-1])
+        stream.writelines(greys[row].tobytes() for row in grid.cells[::-1])
+    description = {
+        "image": image.name,
+        "mode": "trinary",
+        "resolution": round(grid.resolution, 6),
+        "origin": [round(grid.origin[0], 6), round(grid.origin[1], 6), 0.0],
+        "negate": 0,
+        "occupied_thresh": 0.65,
+        "free_thresh": FREE_THRESHOLD,
+    }
+    file.write_text(yaml.safe_dump(description, sort_keys=False, default_flow_style=None))
