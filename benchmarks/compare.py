@@ -12,7 +12,7 @@ import numpy as np
 from aquila_slam import Pipeline, Settings, open_recording
 from aquila_slam.core.range_image import range_image
 from aquila_slam.core.records import Label, Scan
-from aquila_slam.core.voxels import number_voxels
+from aquila_slam.core.voxels import thinned
 from aquila_slam.evaluation.evaluate import MAP_SAMPLING, evaluate, score_trajectory
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
 from aquila_slam.evaluation.trajectory import Trajectory
@@ -57,7 +57,7 @@ class Contest:
 
     def rows(self):
         yield "aquila-slam run", self.command()
-        yield "aquila_slam.Pipeline", self.timed(self.pipeline)
+        yield "Pipeline.stream", self.timed(self.pipeline)
         yield "our odometry alone", self.timed(self.odometry)
         self.dump_scans()
         for peer, (name, voxel_sizes, phase) in ODOMETRIES.items():
@@ -76,22 +76,25 @@ class Contest:
 
     def command(self):
         output, start = self.work / "out", time.perf_counter()
-        memory = subprocess.check_output([sys.executable, "-c", MEASURE, COMMAND, "run", self.path, "-o", output, "--labels"])
+        memory = subprocess.check_output(
+            [sys.executable, "-c", MEASURE, COMMAND, "run", self.path, "-o", output, "--labels"]
+        )
         row = self.per_scan(time.perf_counter() - start) | {"memory": float(memory)}
         self.ours = Trajectory.read(output / "trajectory.tum")
         return row | (evaluate(output, self.simulation) if self.truth else self.accuracy(self.ours))
 
     def pipeline(self, messages):
-        pipeline = Pipeline(self.rig)
-        for message in messages:
-            pipeline.feed(message)
+        for _ in Pipeline(self.rig).stream(messages):
+            pass
 
     def odometry(self, messages):
         """From raw scans: sync, features, one registration and the map update."""
         synchronizer, odometry = Synchronizer(Settings(use_radar=False), self.rig), None
         for scan in (synchronizer.process(message) for message in messages if isinstance(message, Scan)):
             image = range_image(scan.sweep)
-            odometry = odometry or Odometry(Settings(), first_ground(image, self.rig.T_base_lidar)[0], memory=120.0)
+            odometry = odometry or Odometry(
+                Settings(), first_ground(image, self.rig.T_base_lidar)[0], memory=120.0
+            )
             features = extract_features(image, odometry.up)
             odometry.align(features, scan.stamp, [])
             odometry.insert(features)
@@ -108,7 +111,9 @@ class Contest:
             phases.append([] if scan.time is None else (times - times.min()) / np.ptp(times))
             instants, index = np.unique(times.round(3), return_inverse=True)
             poses = trajectory.at(scan.stamp + instants)[index]
-            placed.append((np.einsum("nij,nj->ni", poses[:, :3, :3], scan.xyz) + poses[:, :3, 3]).astype(np.float32))
+            placed.append(
+                (np.einsum("nij,nj->ni", poses[:, :3, :3], scan.xyz) + poses[:, :3, 3]).astype(np.float32)
+            )
         self.placed, self.ends = placed, np.cumsum([len(scan.xyz) for scan in self.scans])
         np.savez(
             self.work / "scans.npz",
@@ -120,12 +125,22 @@ class Contest:
         )
 
     def instants(self, phase):
-        return np.array([scan.stamp + (0 if scan.time is None else scan.time.min() + phase * np.ptp(scan.time)) for scan in self.scans])
+        return np.array(
+            [
+                scan.stamp + (0 if scan.time is None else scan.time.min() + phase * np.ptp(scan.time))
+                for scan in self.scans
+            ]
+        )
 
     def peer(self, peer, voxel_size):
         files = (self.work / "scans.npz", self.work / "result.npz")
         script = Path(__file__).with_name("peers.py")
-        subprocess.run([self.peers_python, script, peer, str(voxel_size), *files], check=True, cwd=self.work, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [self.peers_python, script, peer, str(voxel_size), *files],
+            check=True,
+            cwd=self.work,
+            stdout=subprocess.DEVNULL,
+        )
         return np.load(files[1])
 
     def peer_odometry(self, peer, voxel_size, phase):
@@ -138,7 +153,7 @@ class Contest:
         if not self.truth:
             return self.per_scan(result["seconds"])
         static = result["static"]
-        labels, map_score = LabelScore(), MapScore(static[np.unique(number_voxels(static, 0.1), return_index=True)[1]])
+        labels, map_score = LabelScore(), MapScore(static[thinned(static, 0.1)])
         for number, moving in enumerate(np.split(result["moving"], self.ends[:-1])):
             truth = np.load(points_file(self.simulation / "truth", number))
             near = np.flatnonzero(np.linalg.norm(self.scans[number].xyz, axis=1) < SCORED_RANGE)
@@ -153,12 +168,18 @@ def print_row(*cells):
 
 def print_contest(name, contest):
     for method, row in contest.rows():
-        print_row(name, method, *("" if row.get(key) is None else format(row[key], spec) for key, (_, spec) in COLUMNS.items()))
+        print_row(
+            name,
+            method,
+            *("" if row.get(key) is None else format(row[key], spec) for key, (_, spec) in COLUMNS.items()),
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peers_python", type=Path, help="the Python of an environment with peers.txt installed")
+    parser.add_argument(
+        "peers_python", type=Path, help="the Python of an environment with peers.txt installed"
+    )
     parser.add_argument("--scenes", nargs="*", default=["crowd", "convoy", "corridor"])
     parser.add_argument("--seed", default="1000")
     parser.add_argument("--recordings", nargs="*", type=Path, default=[], help="real ones, without truth")
@@ -168,9 +189,15 @@ def main():
     print_row(*["---"] * (2 + len(COLUMNS)))
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        subprocess.run([COMMAND, "demo", "-o", work / "out"], check=True, stdout=subprocess.DEVNULL)  # compiles
+        subprocess.run(
+            [COMMAND, "demo", "-o", work / "out"], check=True, stdout=subprocess.DEVNULL
+        )  # compiles
         for scene in arguments.scenes:
-            subprocess.run([COMMAND, "simulate", scene, "-o", work / scene, "--seed", arguments.seed], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                [COMMAND, "simulate", scene, "-o", work / scene, "--seed", arguments.seed],
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
             print_contest(scene, Contest(work / scene / "bag", work / scene, peers_python, work))
         for recording in arguments.recordings:
             name = recording.parent.name if recording.name == "bag" else recording.name

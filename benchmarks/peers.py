@@ -70,7 +70,9 @@ def dufomap(voxel_size):
 
 
 def main(peer, voxel_size, scans_file, result_file):
-    step, finish = {make.__name__: make for make in (kiss_icp, genz_icp, kiss_slam, dufomap)}[peer](float(voxel_size))
+    step, finish = {make.__name__: make for make in (kiss_icp, genz_icp, kiss_slam, dufomap)}[peer](
+        float(voxel_size)
+    )
     scans, seconds = np.load(scans_file), 0.0
     clouds = np.split(scans["placed" if peer == "dufomap" else "xyz"], scans["ends"][:-1])
     phases = np.split(scans["phase"], scans["ends"][:-1])

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from aquila_slam.core.settings import Settings
     from aquila_slam.inputs.recording import Recording
 
-app = typer.Typer(help="LiDAR and radar SLAM for places where things move.", add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="LiDAR and radar SLAM for places where things move.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
 # File and topic names are never markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -44,11 +49,15 @@ SCORE_NAMES = {
 
 @app.command()
 def run(
-    recording: Annotated[Path, typer.Argument(metavar="INPUT", help="A ROS bag, or a folder of .bin or .pcd scans.")],
+    recording: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="A ROS bag, or a folder of .bin or .pcd scans.")
+    ],
     output: Output,
     labels: Labels = False,
     config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
-    assignments: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+    ] = None,
     lidar_topic: Annotated[str | None, typer.Option(help="Needed only where there are several.")] = None,
     radar_topic: Annotated[str | None, typer.Option(help="Needed only where there are several.")] = None,
     no_radar: Annotated[bool, typer.Option("--no-radar", help="Use the LiDAR alone.")] = False,
@@ -58,7 +67,12 @@ def run(
     from aquila_slam.core.settings import load_settings
     from aquila_slam.inputs.recording import open_recording
 
-    options = {"lidar_topic": lidar_topic, "radar_topic": radar_topic, "rate": rate, "use_radar": False if no_radar else None}
+    options = {
+        "lidar_topic": lidar_topic,
+        "radar_topic": radar_topic,
+        "rate": rate,
+        "use_radar": False if no_radar else None,
+    }
     settings = load_settings(config, assignments or (), **options)
     _map(open_recording(recording, settings), output, settings, labels)
 
@@ -79,7 +93,9 @@ def simulate(
     seed: Seed = 0,
     radar: Annotated[str, typer.Option(help="dense, sparse (like a real ESR) or none.")] = "dense",
     start: Annotated[float, typer.Option(min=0, help="Seconds into the drive at which to begin.")] = 0.0,
-    duration: Annotated[float | None, typer.Option(min=0.2, help="Seconds to record. All unless given.")] = None,
+    duration: Annotated[
+        float | None, typer.Option(min=0.2, help="Seconds to record. All unless given.")
+    ] = None,
 ) -> None:
     """Write a simulated drive as a ROS 2 bag, with its truth beside it."""
     from aquila_slam.simulation.bag_writer import write_simulation
@@ -88,7 +104,9 @@ def simulate(
     simulator = Simulator(scene, seed, radar, start, duration)
     with _progress("Simulating", simulator.scan_count) as advance:
         write_simulation(simulator, output, advance)
-    console.print(f"Wrote {simulator.scan_count} scans to {output / 'bag'}, and the truth to {output / 'truth'}")
+    console.print(
+        f"Wrote {simulator.scan_count} scans to {output / 'bag'}, and the truth to {output / 'truth'}"
+    )
 
 
 @app.command()
@@ -106,9 +124,9 @@ def evaluate(
 
 
 def _map(recording: "Recording", output: Path, settings: "Settings", labels: bool) -> None:
-    from aquila_slam.run import map_recording
     from aquila_slam.core.jit import is_compiled
     from aquila_slam.odometry import matching
+    from aquila_slam.run import map_recording
 
     for what, choice in recording.choices.items():
         console.print(f"{what + ':':<7}{choice}")
@@ -133,7 +151,9 @@ def _map(recording: "Recording", output: Path, settings: "Settings", labels: boo
 def _progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, refresh_per_second=4) as bar:
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, refresh_per_second=4
+    ) as bar:
         task = bar.add_task(title, total=total)
         yield lambda: bar.advance(task)
 

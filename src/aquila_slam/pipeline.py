@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from aquila_slam.core.prefetch import prefetched
 from aquila_slam.core.records import Estimate, JudgedScan, RadarScan, RadarTargets, Rig, Scan, SegmentedScan
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.stage import DopplerFilter
@@ -38,6 +39,18 @@ class Pipeline:
 
     def feed(self, message: Scan | RadarScan) -> Result | None:
         """Take the next message. A LiDAR scan gives a result, unless it has to be skipped."""
+        segmented = self._segment(message)
+        return segmented and self._map(segmented)
+
+    def stream(self, messages: Iterable[Scan | RadarScan]) -> Iterator[tuple[Scan, Result | None]]:
+        """Each LiDAR scan with what `feed` would give for it, on two cores."""
+        steps = ((message, self._segment(message)) for message in messages)
+        for scan, segmented in prefetched(
+            (scan, segmented) for scan, segmented in steps if isinstance(scan, Scan)
+        ):
+            yield scan, segmented and self._map(segmented)
+
+    def _segment(self, message: Scan | RadarScan) -> SegmentedScan | None:
         if isinstance(message, RadarScan):
             self._timed("sync", self.synchronizer.add_radar, message)
             return None
@@ -46,7 +59,10 @@ class Pipeline:
         except UnusableScan as reason:
             self.skipped[str(reason)] += 1
             return None
-        segmented = self._last_segmented = self._timed("segmentation", self.segmenter.process, synced)
+        self._last_segmented = self._timed("segmentation", self.segmenter.process, synced)
+        return self._last_segmented
+
+    def _map(self, segmented: SegmentedScan) -> Result:
         judged = self._timed("doppler", self.doppler.process, segmented)
         self.estimates.append(self._timed("mapping", self.mapper.process, judged))
         return Result(self.estimates[-1], judged)
@@ -57,7 +73,9 @@ class Pipeline:
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""
-        return np.array([each.stamp for each in self.estimates]), np.array([each.motion.pose for each in self.estimates])
+        return np.array([each.stamp for each in self.estimates]), np.array(
+            [each.motion.pose for each in self.estimates]
+        )
 
     def _timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
         start = time.perf_counter()

@@ -25,12 +25,22 @@ class RangeImage(NamedTuple):
 
 @inlined
 def column_of(point: Vector) -> int:
-    return min(int(bearing(point[0], point[1]) * COLUMNS), COLUMNS - 1)
+    return np.int32(min(bearing(point[0], point[1]) * COLUMNS, COLUMNS - 0.5))
 
 
 @inlined
 def wrap(column: int) -> int:
     return column + COLUMNS if column < 0 else column - COLUMNS if column >= COLUMNS else column
+
+
+@kernel
+def locate(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's column and range."""
+    columns, ranges, flat = np.empty(len(xyz), np.int32), np.empty(len(xyz), np.float32), xyz.ravel()
+    for i in range(len(xyz)):  # a stride known in advance lets the compiler take several points at once
+        point = (flat[3 * i], flat[3 * i + 1], flat[3 * i + 2])
+        columns[i], ranges[i] = column_of(point), norm(point)
+    return columns, ranges
 
 
 @kernel
@@ -42,20 +52,19 @@ def project(sweep: Sweep, beams: int) -> RangeImage:
         np.empty(len(sweep.xyz), np.int32),
     )
     counts = np.zeros((beams, COLUMNS), np.int32)
-    columns = np.empty(len(sweep.xyz), np.int32)
+    columns, ranges = locate(sweep.xyz)
     for i in range(len(sweep.xyz)):
-        columns[i] = column_of(load(sweep.xyz[i]))
-    for i in range(len(sweep.xyz)):
-        _add_point(image, counts, sweep.beam[i], columns[i], load(sweep.xyz[i]), sweep.time[i])
+        _add_point(image, counts, sweep.beam[i], columns[i], load(sweep.xyz[i]), ranges[i], sweep.time[i])
     for i in range(len(sweep.xyz)):
         row = sweep.beam[i]
-        image.pixel[i] = row * COLUMNS + _column_at_range(image, row, columns[i], norm(load(sweep.xyz[i])))
+        image.pixel[i] = row * COLUMNS + _column_at_range(image, row, columns[i], ranges[i])
     return image
 
 
 @inlined
-def _add_point(image: RangeImage, counts: np.ndarray, row: int, column: int, point: Vector, time: float) -> None:
-    distance = norm(point)
+def _add_point(
+    image: RangeImage, counts: np.ndarray, row: int, column: int, point: Vector, distance: float, time: float
+) -> None:
     behind = distance - image.range[row, column]
     if counts[row, column] == 0 or behind < -SAME_SURFACE:
         counts[row, column] = 1

@@ -10,7 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aquila_slam.core.jit import kernel
-from aquila_slam.core.vectors import add, advance, cross, load, norm, scale, store, transform, unit
+from aquila_slam.core.vectors import (
+    add,
+    advance,
+    cross,
+    load,
+    norm,
+    rotate_back,
+    scale,
+    store,
+    subtract,
+    transform,
+    unit,
+)
 
 
 @kernel
@@ -75,13 +87,15 @@ def apply(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     return moved
 
 
-def inverse(pose: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(pose)
-
-
+@kernel
 def between(T_map_a: np.ndarray, T_map_b: np.ndarray) -> np.ndarray:
     """T_a_b."""
-    return np.linalg.solve(T_map_a, T_map_b)
+    pose = np.zeros((4, 4))
+    for column in range(3):
+        store(pose[:3, column], rotate_back(T_map_a, load(T_map_b[:3, column])))
+    store(pose[:3, 3], rotate_back(T_map_a, subtract(load(T_map_b[:3, 3]), load(T_map_a[:3, 3]))))
+    pose[3, 3] = 1.0
+    return pose
 
 
 def from_parts(translation: ArrayLike, rotation_vector: ArrayLike) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, column_of, wrap
-from aquila_slam.core.vectors import Vector, load, norm
+from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, locate, wrap
+from aquila_slam.core.vectors import load, store, transform
 
 SKY_RANGE = 30.0  # m: anything nearer would have given a return
 SKY_WIDTH = 4  # columns to each side without a return, so that a dropout is not taken for sky
@@ -30,11 +30,11 @@ class View(NamedTuple):
 def make_view(xyz: np.ndarray, beam: np.ndarray, rows: int) -> View:
     beams = np.zeros((COLUMNS, rows), BEAM)
     rises, counts = np.zeros(rows), np.zeros(rows)
+    columns, ranges = locate(xyz)
     for i in range(len(xyz)):
-        point = load(xyz[i])
-        pixel, distance = beams[column_of(point), beam[i]], norm(point)
-        if pixel.range == 0 or distance < pixel.range:
-            pixel.range, pixel.rise = distance, point[2] / distance
+        pixel = beams[columns[i], beam[i]]
+        if pixel.range == 0 or ranges[i] < pixel.range:
+            pixel.range, pixel.rise = ranges[i], xyz[i, 2] / ranges[i]
         rises[beam[i]] += pixel.rise
         counts[beam[i]] += 1
     row_below = np.zeros(ELEVATION_STEPS + 1, np.int32)
@@ -85,20 +85,30 @@ def _widen(beams: np.ndarray, column: int, row: int) -> None:
 
 
 @inlined
-def margin(distance: float) -> float:
+def _margin(distance: float) -> float:
     """How far two measurements of one surface can differ in range."""
     return 0.1 + 0.008 * distance
 
 
-@inlined
-def look(view: View, point: Vector, reach: float) -> float:
-    """How far the beams ran on past a point in the view's frame, if one came within `reach` of it.
+@kernel
+def look(view: View, T_view_points: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """How far the beams ran on past each point, if one came within `reach` of it.
 
     Positive: the place was empty. Zero: a surface was there. Negative: it was hidden, by something that
     much nearer. NaN: the view cannot say.
     """
-    distance = norm(point)
-    rise, beams = point[2] / max(distance, 1e-6), view.beams[column_of(point)]
+    xyz, residuals = np.empty_like(points), np.empty(len(points), np.float32)
+    for i in range(len(points)):
+        store(xyz[i], transform(T_view_points, load(points[i])))
+    columns, ranges = locate(xyz)
+    for i in range(len(points)):
+        residuals[i] = _residual(view, columns[i], xyz[i, 2] / max(ranges[i], 1e-3), ranges[i], reach)
+    return residuals
+
+
+@inlined
+def _residual(view: View, column: int, rise: float, distance: float, reach: float) -> float:
+    beams = view.beams[column]
     row = view.row_below[_step_of(rise)]
     while row > 0 and beams[row].rise > rise:
         row -= 1
@@ -106,7 +116,7 @@ def look(view: View, point: Vector, reach: float) -> float:
         row += 1
     lower, upper = beams[row], beams[min(row + 1, len(beams) - 1)]
     nearest = lower if abs(lower.rise - rise) <= abs(upper.rise - rise) else upper
-    miss, tolerance = abs(nearest.rise - rise) * distance, margin(distance)
+    miss, tolerance = abs(nearest.rise - rise) * distance, _margin(distance)
     if miss > reach:
         return math.nan
     if nearest.range > 0 and abs(nearest.range - distance) < tolerance:

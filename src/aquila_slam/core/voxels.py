@@ -98,6 +98,11 @@ def _number_voxels(table: np.ndarray, points: np.ndarray, size: float) -> np.nda
     return numbers
 
 
+def thinned(points: np.ndarray, size: float) -> np.ndarray:
+    """The index of the first point in each voxel."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(number_voxels(points, size)), prepend=-1))
+
+
 def number_voxels(points: np.ndarray, size: float) -> np.ndarray:
     """Each point's voxel, numbered from 0 in order of first appearance."""
     return _number_voxels(voxel_table(len(points)), np.ascontiguousarray(points, np.float64), size)

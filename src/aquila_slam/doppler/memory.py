@@ -7,7 +7,7 @@ from aquila_slam.core.extents import extents
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.records import SegmentedScan
 from aquila_slam.core.vectors import Vector, dot, load, subtract
-from aquila_slam.core.voxels import NONE, Buckets, first_near, number_voxels
+from aquila_slam.core.voxels import NONE, Buckets, first_near, thinned
 
 NEAR = 0.3  # m
 SAMPLE = 2500  # points looked at, at most
@@ -19,7 +19,9 @@ RECOGNISED = 0.5  # share of an object that must lie where a mover was
 NEWLY_THERE = 0.2  # share of it that must not have stood there before that mover came
 SHRINKAGE = 0.98  # of a mover's remembered size, each scan
 
-TRACE = np.dtype([("place", "f8", 3), ("size", "f8"), ("moved_for", "f8"), ("moved_at", "f8"), ("seen_at", "f8")])
+TRACE = np.dtype(
+    [("place", "f8", 3), ("size", "f8"), ("moved_for", "f8"), ("moved_at", "f8"), ("seen_at", "f8")]
+)
 
 
 class MoverMemory:
@@ -32,15 +34,25 @@ class MoverMemory:
         """Given which objects move now, say which others have only paused, and remember both."""
         stamp, sample = scan.estimate.stamp, np.flatnonzero(scan.object >= 0)
         sample = sample[:: len(sample) // SAMPLE + 1]
-        places, objects = se3.apply(scan.estimate.motion.pose, scan.xyz.take(sample, axis=0)), scan.object[sample]
+        places, objects = (
+            se3.apply(scan.estimate.motion.pose, scan.xyz.take(sample, axis=0)),
+            scan.object[sample],
+        )
         nearest = _nearest_traces(self._traces, Buckets.of(self._traces["place"], 2 * NEAR), places)
         traced = np.flatnonzero(nearest != NONE)
-        traces, counts = self._traces.take(nearest[traced]), np.bincount(objects[traced], minlength=len(moving))
+        traces, counts = (
+            self._traces.take(nearest[traced]),
+            np.bincount(objects[traced], minlength=len(moving)),
+        )
 
         def recalled(values: np.ndarray) -> np.ndarray:
             return np.bincount(objects[traced], values, len(moving)) / np.maximum(counts, 1)
 
-        size, known_size, moved_for = extents(scan.xyz, scan.object, len(moving)), recalled(traces["size"]), recalled(traces["moved_for"])
+        size, known_size, moved_for = (
+            extents(scan.xyz, scan.object, len(moving)),
+            recalled(traces["size"]),
+            recalled(traces["moved_for"]),
+        )
         paused_for = stamp - traces["moved_at"]
         newly_there = recalled(scan.standing_for[sample[traced]] < paused_for + SETTLING) > NEWLY_THERE
         held = ~moving & (counts > RECOGNISED * np.bincount(objects, minlength=len(moving)))
@@ -60,8 +72,7 @@ class MoverMemory:
     def _remember(self, fresh: np.ndarray, stamp: float) -> None:
         recent = self._traces.compress(self._traces["seen_at"] > stamp - OCCLUSION)
         traces = np.concatenate([fresh, recent], dtype=TRACE)
-        voxels_so_far = np.maximum.accumulate(number_voxels(traces["place"], NEAR / 2))
-        self._traces, self._stamp = traces.compress(np.diff(voxels_so_far, prepend=-1)), stamp
+        self._traces, self._stamp = traces.take(thinned(traces["place"], NEAR / 2)), stamp
 
 
 @kernel

@@ -3,7 +3,14 @@
 import numpy as np
 
 from aquila_slam.core.doppler import FRESH, fit_ego_velocity
-from aquila_slam.core.records import EgoVelocity, JudgedScan, RadarTargets, SegmentedScan, TargetClass, Verdict
+from aquila_slam.core.records import (
+    EgoVelocity,
+    JudgedScan,
+    RadarTargets,
+    SegmentedScan,
+    TargetClass,
+    Verdict,
+)
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.memory import MoverMemory
 from aquila_slam.doppler.targets import STILL, judge_targets
@@ -18,8 +25,12 @@ class DopplerFilter:
     def process(self, scan: SegmentedScan) -> JudgedScan:
         targets = judge_targets(scan.synced.radar, scan)
         moving = _moving_objects(scan, targets)
-        verdicts = np.select([moving, self._memory.held(scan, moving)], [Verdict.MOVING, Verdict.HELD], Verdict.STATIC)
-        verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8)[scan.object]  # the last is the ground's
+        verdicts = np.select(
+            [moving, self._memory.held(scan, moving)], [Verdict.MOVING, Verdict.HELD], Verdict.STATIC
+        )
+        verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8)[
+            scan.object
+        ]  # the last is the ground's
         return JudgedScan(scan, verdict, targets, _ego_velocity(scan, targets, verdict))
 
 
@@ -29,7 +40,10 @@ def _moving_objects(scan: SegmentedScan, targets: RadarTargets) -> np.ndarray:
     def count(points: np.ndarray) -> np.ndarray:
         return np.bincount(slots[points], minlength=slots.max() + 1)[1:]
 
-    for_motion, against = (count(targets.point[targets.target_class == kind]) for kind in (TargetClass.MOVING, TargetClass.STATIC))
+    for_motion, against = (
+        count(targets.point[targets.target_class == kind])
+        for kind in (TargetClass.MOVING, TargetClass.STATIC)
+    )
     standing = count(scan.standing_for > STILL) > STANDING_SHARE * np.bincount(slots)[1:]
     return (count(scan.moving) > 0) | ((for_motion > against + (scan.standing_for.max() < STILL)) & ~standing)
 

@@ -8,11 +8,13 @@ from aquila_slam.core.doppler import BEARING_NOISE, MOUNT_YAW_ERROR, compensate,
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.records import RadarTargets, SegmentedScan, TargetClass
 from aquila_slam.core.vectors import across, advance, dot, load, subtract
+from aquila_slam.core.voxels import thinned
 
 RANGE_GATE = 0.6  # m
 BEARING_GATE = MOUNT_YAW_ERROR + 2 * BEARING_NOISE
 ELEVATION_GATE = math.radians(4.0)
 CLOCK_GATE = 0.08  # s
+SPACING = 0.15  # m between the points tried
 STALE = 0.5  # s from a sweep, beyond which it cannot support a return
 STILL = 0.25  # s in place, which contradicts a return that says it moves
 
@@ -25,10 +27,13 @@ def judge_targets(returns: np.ndarray, scan: SegmentedScan) -> RadarTargets:
     point = np.full(len(returns), -1)
     if len(returns):
         upright = np.flatnonzero(scan.object >= 0)
+        upright = upright[thinned(scan.xyz.take(upright, axis=0), SPACING)]
         could_move = scan.moving[upright] | (scan.standing_for[upright] < STILL)
         found = _nearest_points(returns, claims_motion, scan.xyz.take(upright, axis=0), could_move, scan.up)
         point[found >= 0] = upright[found[found >= 0]]
-    target_class = np.select([point < 0, claims_motion], [TargetClass.GHOST, TargetClass.MOVING], TargetClass.STATIC)
+    target_class = np.select(
+        [point < 0, claims_motion], [TargetClass.GHOST, TargetClass.MOVING], TargetClass.STATIC
+    )
     return RadarTargets(returns, radial_speed, target_class, point)
 
 
@@ -48,7 +53,9 @@ def _nearest_points(
             if abs(ranges[i] - distance) < gate and (could_move[i] or not claims_motion[number]):
                 miss = subtract(load(xyz[i]), advance(origin, load(echo.direction), ranges[i]))
                 level = across(miss, load(up))
-                cost = ((ranges[i] - distance) / gate) ** 2 + dot(level, level) / (0.3 + BEARING_GATE * distance) ** 2
+                cost = ((ranges[i] - distance) / gate) ** 2 + dot(level, level) / (
+                    0.3 + BEARING_GATE * distance
+                ) ** 2
                 if cost < least and abs(dot(miss, load(up))) < 1.0 + ELEVATION_GATE * distance:
                     found[number], least = i, cost
     return found

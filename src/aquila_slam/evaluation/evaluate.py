@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import Scan
 from aquila_slam.core.settings import Settings
@@ -14,7 +15,6 @@ from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
 from aquila_slam.inputs.folder import read_points
 from aquila_slam.inputs.recording import open_recording
-from aquila_slam.core import se3
 from aquila_slam.outputs.labels import label_name
 
 STRETCH = 10.0  # m
@@ -37,20 +37,33 @@ def evaluate(result: Path, truth: Path) -> Scores:
 def score_trajectory(estimate: Trajectory, truth: Trajectory) -> Scores:
     estimated, true = paired(estimate, truth)
     drift, turn = relative_error(estimated, true, STRETCH) or (None, None)
-    return {"distance": float(se3.steps(true).sum()), "ate": absolute_error(estimated, true), "rpe": drift, "rpe_degrees": turn}
+    return {
+        "distance": float(se3.steps(true).sum()),
+        "ate": absolute_error(estimated, true),
+        "rpe": drift,
+        "rpe_degrees": turn,
+    }
 
 
 def _check_version(simulation: Path) -> None:
     try:
         version = yaml.safe_load((simulation / "truth" / "scene.yaml").read_bytes())["version"]
     except (OSError, yaml.YAMLError, LookupError, TypeError):
-        raise UserError(f"{simulation} holds no truth. Give a TUM file, or a folder that simulate wrote.") from None
+        raise UserError(
+            f"{simulation} holds no truth. Give a TUM file, or a folder that simulate wrote."
+        ) from None
     if version != TRUTH_VERSION:
-        raise UserError(f"The truth in {simulation} has format version {version}. Upgrade aquila-slam to read it.")
+        raise UserError(
+            f"The truth in {simulation} has format version {version}. Upgrade aquila-slam to read it."
+        )
 
 
 def _scans_with_truth(simulation: Path) -> Iterator[tuple[Scan, np.ndarray]]:
-    scans = (message for message in open_recording(simulation / "bag", Settings(use_radar=False)) if isinstance(message, Scan))
+    scans = (
+        message
+        for message in open_recording(simulation / "bag", Settings(use_radar=False))
+        if isinstance(message, Scan)
+    )
     for number, scan in enumerate(scans):
         yield scan, np.load(points_file(simulation / "truth", number))
 
@@ -65,11 +78,18 @@ def _score_points(result: Path, simulation: Path, estimate: Trajectory) -> Score
         for number, (scan, truth) in enumerate(_scans_with_truth(simulation)):
             near = np.flatnonzero(np.linalg.norm(scan.xyz, axis=1) < SCORED_RANGE)
             if labels:
-                labels.add(np.fromfile(result / label_name(number), "<u4").reshape(truth.shape)[near], truth[near])
+                labels.add(
+                    np.fromfile(result / label_name(number), "<u4").reshape(truth.shape)[near], truth[near]
+                )
             if map_score and scan.time is not None and len(near):
                 sample = near[::MAP_SAMPLING]
                 poses = estimate.at(scan.stamp + scan.time[sample])
-                map_score.add(np.einsum("nij,nj->ni", poses[:, :3, :3], scan.xyz[sample]) + poses[:, :3, 3], truth[sample])
+                map_score.add(
+                    np.einsum("nij,nj->ni", poses[:, :3, :3], scan.xyz[sample]) + poses[:, :3, 3],
+                    truth[sample],
+                )
     except (OSError, ValueError) as error:
-        raise UserError(f"{result} does not match the truth in {simulation}: {error}. Run on its bag again.") from None
+        raise UserError(
+            f"{result} does not match the truth in {simulation}: {error}. Run on its bag again."
+        ) from None
     return (labels.scores() if labels else {}) | (map_score.scores() if map_score else {})

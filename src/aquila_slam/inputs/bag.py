@@ -36,12 +36,16 @@ class Bag:
             if not self._lidar:
                 raise UserError(f"{path} has no PointCloud2 messages. Record the LiDAR's point cloud topic.")
             use_radar = settings.use_radar
-            self._radar = _choose_topic(reader, RADAR, settings.radar_topic, "--radar-topic") if use_radar else ""
+            self._radar = (
+                _choose_topic(reader, RADAR, settings.radar_topic, "--radar-topic") if use_radar else ""
+            )
             self.scan_count = reader.topics[self._lidar].msgcount
             self.rig = self._find_rig(reader, settings.base_frame)
         self.choices = {"input": str(path), "lidar": self._lidar, "radar": self._radar or "none"}
         if self._radar and self.rig.T_lidar_radar is None and settings.radar_mount is None:
-            self.choices["radar"] = f"none: /tf_static does not place {self._radar}; set radar_mount to use it"
+            self.choices["radar"] = (
+                f"none: /tf_static does not place {self._radar}; set radar_mount to use it"
+            )
             self._radar = ""
 
     def __iter__(self) -> Iterator[Scan | RadarScan]:
@@ -51,7 +55,9 @@ class Bag:
 
     def _find_rig(self, reader: AnyReader, base_frame: str) -> Rig:
         frames = StaticFrames()
-        for _, message in _messages(reader, *(topic for topic in reader.topics if topic.endswith("tf_static"))):
+        for _, message in _messages(
+            reader, *(topic for topic in reader.topics if topic.endswith("tf_static"))
+        ):
             for each in message.transforms:
                 frames.add(each.header.frame_id, each.child_frame_id, decode_transform(each))
         lidar, radar = (
@@ -59,7 +65,9 @@ class Bag:
             for topic in (self._lidar, self._radar)
         )
         if lidar is None:
-            raise UserError(f"{self._path} lists {self._lidar}, but holds none of its messages. Record again.")
+            raise UserError(
+                f"{self._path} lists {self._lidar}, but holds none of its messages. Record again."
+            )
         return Rig(frames.lookup(base_frame, lidar), None if radar is None else frames.lookup(lidar, radar))
 
     @contextmanager

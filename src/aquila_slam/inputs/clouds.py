@@ -21,7 +21,9 @@ def scan_from_fields(points: np.ndarray, stamp: float) -> Scan:
         return next((points[name].astype(dtype) for name in choices if name in names), None)
 
     xyz = np.empty((len(points), 3), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):  # wild values are dropped with the other unusable points
+    with np.errstate(
+        over="ignore", invalid="ignore"
+    ):  # wild values are dropped with the other unusable points
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = points["x"], points["y"], points["z"]
         time, ring = field(TIME_FIELDS, np.float64), field(RING_FIELDS, np.int64)
         intensity = field(INTENSITY_FIELDS, np.float32)

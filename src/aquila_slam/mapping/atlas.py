@@ -4,6 +4,7 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.motion import Motion, deskew
+from aquila_slam.core.range_image import locate
 from aquila_slam.core.records import JudgedScan, Verdict
 from aquila_slam.core.settings import Settings
 from aquila_slam.core.view import make_view
@@ -29,13 +30,19 @@ class Atlas:
         view = make_view(xyz, sweep.beam, int(sweep.beam.max()) + 1)
         for submap in self.submaps:
             if submap.distance_to(position) < RADIUS + CLEARING_RANGE:
-                submap.voxels.clear_seen_through(view, se3.between(motion.pose, submap.T_map_submap), part, CLEARING_PARTS)
+                submap.voxels.clear_seen_through(
+                    view, se3.between(submap.T_map_submap, motion.pose), part, CLEARING_PARTS
+                )
 
         submap = self._submap_at(position)
         pose = se3.between(submap.T_map_submap, motion.pose)
-        ranges = np.sqrt(np.einsum("ij,ij->i", xyz, xyz))
+        ranges = locate(xyz)[1]
         kept = np.flatnonzero(static & (ranges < settings.map_range))
-        submap.voxels.add(as_voxels(se3.apply(pose, xyz.take(kept, axis=0)), sweep.intensity[kept], height[kept], ranges[kept]))
+        submap.voxels.add(
+            as_voxels(
+                se3.apply(pose, xyz.take(kept, axis=0)), sweep.intensity[kept], height[kept], ranges[kept]
+            )
+        )
         if part == 0:
             low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
             submap.mark_free(pose, free_reach(xyz, pose, low, blocking))

@@ -41,7 +41,10 @@ def compose_points(submaps: list[Submap], settings: Settings) -> Iterator[np.nda
 
     def split(submap: Submap) -> Iterator[tuple[int, np.ndarray]]:
         voxels = _placed(submap)
-        x, y = (np.floor(voxels["xyz"][:, axis].astype(float) / settings.voxel_size).astype(int) // TILE for axis in (0, 1))
+        x, y = (
+            np.floor(voxels["xyz"][:, axis].astype(float) / settings.voxel_size).astype(int) // TILE
+            for axis in (0, 1)
+        )
         keys = (x << 32) + y
         return ((key, voxels.compress(keys == key)) for key in np.unique(keys))
 
@@ -61,7 +64,9 @@ def compose_grid(submaps: list[Submap], settings: Settings) -> Grid:
     outlines = [_outline(submap) for submap in submaps]
     extent = np.concatenate(obstacles + outlines)
     low, high = extent.min(axis=0) - 1.0, extent.max(axis=0) + 1.0
-    resolution = settings.grid_resolution * math.ceil(math.sqrt(np.prod(high - low) / MAX_CELLS) / settings.grid_resolution)
+    resolution = settings.grid_resolution * math.ceil(
+        math.sqrt(np.prod(high - low) / MAX_CELLS) / settings.grid_resolution
+    )
     origin = np.floor(low / resolution) * resolution
 
     def cell(xy: np.ndarray) -> np.ndarray:
@@ -70,8 +75,16 @@ def compose_grid(submaps: list[Submap], settings: Settings) -> Grid:
     cells = np.full(cell(high)[::-1], UNKNOWN, np.int8)
     for submap, outline in zip(submaps, outlines, strict=True):
         (left, bottom), (right, top) = cell(outline.min(axis=0)), cell(outline.max(axis=0)) + 1
-        T_map_window = se3.from_parts((*(origin + np.array([left, bottom]) * resolution), submap.T_map_submap[2, 3]), (0, 0, 0))
-        _paint_free(cells[bottom:top, left:right], resolution, se3.between(submap.T_map_submap, T_map_window), submap.free, submap.resolution)
+        T_map_window = se3.from_parts(
+            (*(origin + np.array([left, bottom]) * resolution), submap.T_map_submap[2, 3]), (0, 0, 0)
+        )
+        _paint_free(
+            cells[bottom:top, left:right],
+            resolution,
+            se3.between(submap.T_map_submap, T_map_window),
+            submap.free,
+            submap.resolution,
+        )
     for xy in obstacles:
         cells[tuple(cell(xy).T[::-1])] = OCCUPIED
     return Grid(cells, resolution, (float(origin[0]), float(origin[1])))
@@ -81,7 +94,9 @@ def _obstacles(submap: Submap, settings: Settings) -> np.ndarray:
     voxels = _placed(submap)
     height = voxels["height"] * HEIGHT_STEP
     in_the_way = (height > settings.min_obstacle_height) & (height < settings.robot_height)
-    return voxels["xyz"][in_the_way & (voxels["nearest"] <= FREE_RANGE), :2]  # farther off, heights are unsure
+    return voxels["xyz"][
+        in_the_way & (voxels["nearest"] <= FREE_RANGE), :2
+    ]  # farther off, heights are unsure
 
 
 def _outline(submap: Submap) -> np.ndarray:
@@ -93,7 +108,9 @@ def _outline(submap: Submap) -> np.ndarray:
 
 
 @kernel
-def _paint_free(window: np.ndarray, resolution: float, T_submap_window: np.ndarray, free: np.ndarray, step: float) -> None:
+def _paint_free(
+    window: np.ndarray, resolution: float, T_submap_window: np.ndarray, free: np.ndarray, step: float
+) -> None:
     for row in range(window.shape[0]):
         for column in range(window.shape[1]):
             x, y, _ = transform(T_submap_window, ((column + 0.5) * resolution, (row + 0.5) * resolution, 0.0))

@@ -23,7 +23,9 @@ def free_reach(xyz: np.ndarray, pose: np.ndarray, low: np.ndarray, blocking: np.
             if blocking[i]:
                 blocked[column] = min(blocked[column], distance)
     for column in range(COLUMNS):  # a dropout on a wall must not let a ray through
-        farthest[column] = min(farthest[column], blocked[wrap(column - 1)], blocked[column], blocked[wrap(column + 1)])
+        farthest[column] = min(
+            farthest[column], blocked[wrap(column - 1)], blocked[column], blocked[wrap(column + 1)]
+        )
     return farthest
 
 

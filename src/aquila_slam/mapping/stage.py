@@ -30,7 +30,9 @@ class Mapper:
         features = segmented.features.compress(scan.verdict[segmented.feature_points] == Verdict.STATIC)
         if self._at_rest(quick):  # nothing can keep pace, and the viewpoint does not change
             features["doubt"] = features["drift"] = 0.0
-        estimate = odometry.align(features, quick.stamp, [scan.ego_velocity] if scan.ego_velocity else [], guess)
+        estimate = odometry.align(
+            features, quick.stamp, [scan.ego_velocity] if scan.ego_velocity else [], guess
+        )
         odometry.insert(features)
         if self._unmapped and odometry.previous:
             self._atlas.add(self._unmapped, odometry.previous.motion)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.vectors import advance, dot, load, store, subtract, transform
+from aquila_slam.core.vectors import advance, dot, load, store, subtract
 from aquila_slam.core.view import View, look
 from aquila_slam.core.voxels import claim, voxel_key, voxel_table
 
@@ -46,9 +47,13 @@ class VoxelMap:
             self._count = _merge(self._voxels, 0, self._table, standing, self._size)
         self._count = _merge(self._voxels, self._count, self._table, voxels, self._size)
 
-    def clear_seen_through(self, view: View, T_lidar_submap: np.ndarray, part: int, parts: int) -> None:
+    def clear_seen_through(self, view: View, T_submap_lidar: np.ndarray, part: int, parts: int) -> None:
         """Check one of `parts` equal shares of the voxels."""
-        _check(self._voxels[self._count * part // parts : self._count * (part + 1) // parts], view, T_lidar_submap)
+        voxels = self._voxels[self._count * part // parts : self._count * (part + 1) // parts]
+        numbers, places = _in_reach(voxels, T_submap_lidar[:3, 3].copy())
+        _count_misses(
+            voxels, numbers, look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH)
+        )
 
     def standing(self) -> np.ndarray:
         voxels = self._voxels[: self._count]
@@ -83,14 +88,22 @@ def _absorb(voxel: np.record, addition: np.record) -> None:
 
 
 @kernel
-def _check(voxels: np.ndarray, view: View, T_lidar_submap: np.ndarray) -> None:
-    for voxel in voxels:
-        if voxel.height == 0 or voxel.misses == GONE:  # beams skim the ground too closely to clear it
-            continue
-        point = transform(T_lidar_submap, load(voxel.xyz))
-        if dot(point, point) < CLEARING_RANGE**2:
-            residual = look(view, point, CLEARING_REACH)
-            if residual > 0:
-                voxel.misses = GONE if voxel.misses > (voxel.hits > 10) + (voxel.hits > 100) else voxel.misses + 1
-            elif residual == 0:
-                voxel.misses = 0
+def _in_reach(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers and places of the voxels to check. Beams skim the ground too closely to clear it."""
+    numbers, places, count = np.empty(len(voxels), np.int64), np.empty((len(voxels), 3), np.float32), 0
+    for number, voxel in enumerate(voxels):
+        numbers[count], offset = number, subtract(load(voxel.xyz), load(sensor))
+        store(places[count], load(voxel.xyz))
+        count += (voxel.height != 0) & (voxel.misses != GONE) & (dot(offset, offset) < CLEARING_RANGE**2)
+    return numbers[:count], places[:count]
+
+
+@kernel
+def _count_misses(voxels: np.ndarray, numbers: np.ndarray, residuals: np.ndarray) -> None:
+    for i, number in enumerate(numbers):
+        voxel = voxels[number]
+        if residuals[i] > 0:
+            patience = 1 + (voxel.hits > 10) + (voxel.hits > 100)
+            voxel.misses = GONE if voxel.misses >= patience else voxel.misses + 1
+        elif residuals[i] == 0:
+            voxel.misses = 0

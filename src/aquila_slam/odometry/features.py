@@ -9,7 +9,19 @@ import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.range_image import RangeImage, wrap
-from aquila_slam.core.vectors import ZERO, Vector, across, cross, dot, load, norm, scale, store, subtract, unit
+from aquila_slam.core.vectors import (
+    ZERO,
+    Vector,
+    across,
+    cross,
+    dot,
+    load,
+    norm,
+    scale,
+    store,
+    subtract,
+    unit,
+)
 from aquila_slam.core.voxels import number_voxels
 from aquila_slam.odometry.segments import cut_rings
 
@@ -49,9 +61,20 @@ def extract_features(image: RangeImage, up: np.ndarray) -> np.ndarray:
     return features
 
 
+def without_times(features: np.ndarray) -> np.ndarray:
+    """As if the whole sweep had been taken at one instant."""
+    features = features.copy()
+    features["time"] = 0.0
+    return features
+
+
+def is_upright(features: np.ndarray, up: np.ndarray) -> np.ndarray:
+    return np.abs(features["normal"] @ up) < 0.7
+
+
 def neighbours(features: np.ndarray, up: np.ndarray) -> np.ndarray:
     """For each upright feature, how many share its region. Zero for level ones."""
-    upright = np.abs(features["normal"] @ up) < 0.7
+    upright = is_upright(features, up)
     regions = number_voxels(features["point"], REGION)
     return upright * np.bincount(regions, upright)[regions]
 
@@ -64,7 +87,7 @@ def _classify(image: RangeImage, segments: np.ndarray, numbers: np.ndarray, up: 
         if segment.row % stride:
             continue
         normal = _plane_normal(segments, numbers, segment, load(up)) if segment.straight else ZERO
-        is_edge = segment.sharp and _is_upright(image, segment, load(up))
+        is_edge = segment.sharp and _continues_upward(image, segment, load(up))
         if is_edge or norm(normal) > 0:
             feature = features[count]
             store(feature.point, load(segment.mean))
@@ -98,7 +121,10 @@ def _gap(segment: np.record, other: np.record) -> Vector:
 @inlined
 def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: np.record, up: Vector) -> Vector:
     """Any two parallel lines span a plane, so ask for three, unless the two lie one above the other."""
-    above, below = _next_parallel(segments, numbers, segment, 1), _next_parallel(segments, numbers, segment, -1)
+    above, below = (
+        _next_parallel(segments, numbers, segment, 1),
+        _next_parallel(segments, numbers, segment, -1),
+    )
     if above >= 0 and below >= 0:
         rise, fall = unit(_gap(segment, segments[above])), unit(_gap(segment, segments[below]))
         if -dot(rise, fall) > IN_LINE:
@@ -123,7 +149,7 @@ def _facing_sensor(segment: np.record, gap: Vector) -> Vector:
 
 
 @inlined
-def _is_upright(image: RangeImage, segment: np.record, up: Vector) -> bool:
+def _continues_upward(image: RangeImage, segment: np.record, up: Vector) -> bool:
     """Whether a neighbouring ring has a return straight above or below."""
     allowed = 0.2 + 0.01 * norm(load(segment.mean))
     for row in (segment.row - 1, segment.row + 1):

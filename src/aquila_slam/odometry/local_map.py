@@ -87,7 +87,10 @@ def _keep_current(items: np.ndarray, position: np.ndarray, reach: float, stamp: 
     count = 0
     for i in range(len(items)):
         lifetime = memory if items[i].scans > FLEETING_SCANS else FLEETING_TIME
-        if stamp - items[i].last_seen < lifetime and norm(subtract(load(items[i].mean), load(position))) < reach:
+        if (
+            stamp - items[i].last_seen < lifetime
+            and norm(subtract(load(items[i].mean), load(position))) < reach
+        ):
             items[count] = items[i]
             count += 1
     return count
@@ -123,7 +126,9 @@ def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, 
     viewpoint = load(motion.pose[:3, 3])
     for feature in features:
         point, normal = in_map(feature, motion)
-        index = nearest_patch(patches, point, normal, feature.is_edge, EDGE_GATE if feature.is_edge else PLANE_GATE)
+        index = nearest_patch(
+            patches, point, normal, feature.is_edge, EDGE_GATE if feature.is_edge else PLANE_GATE
+        )
         if index == NONE or norm(subtract(point, load(patches.items[index].mean))) > RADIUS:
             index, count = count, count + 1
             _found(patches.items[index], feature.is_edge, viewpoint)
@@ -155,7 +160,10 @@ def _accumulate(patch: np.record, point: Vector, normal: Vector) -> None:
     store(patch.mean, advance(load(patch.mean), offset, 1.0 / patch.count))
     store(patch.facing, add(load(patch.facing), normal))
     for row in range(3):
-        store(patch.scatter[row], advance(load(patch.scatter[row]), offset, offset[row] * (1.0 - 1.0 / patch.count)))
+        store(
+            patch.scatter[row],
+            advance(load(patch.scatter[row]), offset, offset[row] * (1.0 - 1.0 / patch.count)),
+        )
 
 
 @inlined

@@ -1,5 +1,7 @@
 """Features paired with patches of the map, as distances to planes. An edge lies on two."""
 
+import math
+
 import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
@@ -27,9 +29,10 @@ PROOF = 0.6  # m of baseline, after which a patch cannot be on something that ke
 OUTLIER = 3.0  # standard deviations
 GLANCING = 0.25  # a normal with less than this along a direction says nothing of it but noise
 
-# The unknowns: position, rotation, velocity, turn rate and angular acceleration, in the LiDAR frame.
-POSITION, ROTATION, VELOCITY, TURN_RATE, TURN_ACCELERATION = (slice(i, i + 3) for i in range(0, 15, 3))
-POSE, TWIST, UNKNOWNS = slice(0, 6), slice(6, 12), 15
+# Where each 3-vector of unknowns starts. All are in the LiDAR frame.
+POSITION, ROTATION, VELOCITY, TURN_RATE, TURN_ACCELERATION = range(0, 15, 3)
+UNKNOWNS = ERROR = 15
+POSE, TWIST = slice(POSITION, VELOCITY), slice(VELOCITY, TURN_ACCELERATION)
 
 MATCH = np.dtype(
     [
@@ -75,7 +78,15 @@ def match(patches: Patches, features: np.ndarray, motion: Motion, slack: Slack, 
 
 
 @inlined
-def _fill(pair: np.record, feature: np.record, number: int, normal: Vector, on_plane: Vector, variance: float, doubt: float) -> None:
+def _fill(
+    pair: np.record,
+    feature: np.record,
+    number: int,
+    normal: Vector,
+    on_plane: Vector,
+    variance: float,
+    doubt: float,
+) -> None:
     store(pair.point, load(feature.point))
     store(pair.normal, normal)
     pair.time, pair.offset, pair.variance = feature.time, dot(normal, on_plane), variance
@@ -97,14 +108,14 @@ def agreement(matches: np.ndarray, motion: Motion, slack: Slack, features: int) 
     result = np.zeros(features)
     for i, pair in enumerate(matches):
         second_plane = i > 0 and matches[i - 1].feature == pair.feature
-        result[pair.feature] = _residual(pair, motion, slack)[2] * (result[pair.feature] if second_plane else 1.0)
+        result[pair.feature] = _residual(pair, motion, slack)[2] * (
+            result[pair.feature] if second_plane else 1.0
+        )
     return result
 
 
 @kernel
-def position_information(
-    matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray
-) -> np.ndarray:
+def position_information(matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray) -> np.ndarray:
     """How firmly the matches hold each direction of the LiDAR frame, if nothing that they lie on moves."""
     information = np.zeros((3, 3))
     for pair in matches:
@@ -126,23 +137,31 @@ def _without_noise(normal: Vector, weak: np.ndarray) -> Vector:
 
 
 @kernel
-def normal_equations(
-    matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The Gauss-Newton Hessian and gradient over the unknowns."""
-    sums, row = np.zeros((UNKNOWNS, UNKNOWNS + 1)), np.empty(UNKNOWNS + 1)  # the last column is the error's
-    for pair in matches:
+def linearise(matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarray) -> np.ndarray:
+    """A weighted term for each match, as a column: its derivatives by the unknowns, then its error."""
+    terms = np.empty((UNKNOWNS + 1, len(matches)))
+    for i, pair in enumerate(matches):
         point, error, belief = _residual(pair, motion, slack)
-        shift = _without_noise(rotate_back(motion.pose, load(pair.normal)), weak)
+        weight = math.sqrt(belief * pair.weight)
+        shift = scale(_without_noise(rotate_back(motion.pose, load(pair.normal)), weak), weight)
         turn = cross(point, shift)
-        store(row[0:], shift)
-        store(row[3:], turn)
-        store(row[6:], scale(shift, pair.time))
-        store(row[9:], scale(turn, pair.time))
-        store(row[12:], scale(turn, pair.time**2 / 2))
-        row[UNKNOWNS] = error
-        for i in range(UNKNOWNS):
-            weighted = row[i] * belief * pair.weight
-            for j in range(UNKNOWNS + 1):
-                sums[i, j] += weighted * row[j]
-    return sums[:, :UNKNOWNS], sums[:, UNKNOWNS]
+        store(terms[POSITION:, i], shift)
+        store(terms[ROTATION:, i], turn)
+        store(terms[VELOCITY:, i], scale(shift, pair.time))
+        store(terms[TURN_RATE:, i], scale(turn, pair.time))
+        store(terms[TURN_ACCELERATION:, i], scale(turn, pair.time**2 / 2))
+        terms[ERROR, i] = error * weight
+    return terms
+
+
+@kernel
+def multiply_out(terms: np.ndarray) -> np.ndarray:
+    """The normal equations: the Hessian, with the gradient as one more column. BLAS would wake its threads."""
+    equations = np.empty((len(terms), len(terms)))
+    for i in range(len(terms)):
+        for j in range(i + 1):
+            total = 0.0
+            for k in range(terms.shape[1]):
+                total += terms[i, k] * terms[j, k]
+            equations[i, j] = equations[j, i] = total
+    return equations

@@ -1,51 +1,85 @@
 """What is known of a scan's motion before its points are looked at: the last motion, and the radar."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.doppler import speed_error
+from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import EgoVelocity
-from aquila_slam.odometry.matching import POSE, TURN_ACCELERATION, TWIST, UNKNOWNS, VELOCITY
+from aquila_slam.core.vectors import dot, load, rotate, scale, store, subtract
+from aquila_slam.odometry.matching import (
+    ERROR,
+    POSITION,
+    ROTATION,
+    TURN_ACCELERATION,
+    UNKNOWNS,
+    VELOCITY,
+    multiply_out,
+)
 
-# As usual for a wheeled robot: along x, y and z, then about them. It shakes far more than it steers.
-ACCELERATION = np.array([1.0, 1.0, 3.0, 3.0, 3.0, 0.3])  # m/s^2, rad/s^2
+# As usual for a wheeled robot, along and about its own axes. It shakes far more than it steers.
+ACCELERATION = ((1.0, 1.0, 3.0), (3.0, 3.0, 0.3))  # m/s^2, rad/s^2
 TURN_RATE = 0.15  # rad/s: with nothing to see, a turn dies away
 OUTLIER = 2.0  # standard deviations
-
-_POSE, _TWIST, _TURN_ACCELERATION = (np.eye(UNKNOWNS)[part] for part in (POSE, TWIST, TURN_ACCELERATION))
+TERMS = 16
 
 
 class Prior(NamedTuple):
     previous: Motion
-    elapsed: float
-    levelling: np.ndarray  # 6x6: turns a twist into axes whose z is the robot's vertical
     twist_covariance: np.ndarray  # of the previous twist
+    elapsed: float
+    axes: np.ndarray  # rows, in the LiDAR frame: two level ones, then the robot's vertical
     ego_velocity: EgoVelocity | None = None
 
     def mean_twist(self, pose: np.ndarray) -> np.ndarray:
         return se3.log(se3.between(self.previous.pose, pose)) / self.elapsed
 
-    def normal_equations(self, motion: Motion, stiffness: float) -> tuple[np.ndarray, np.ndarray]:
-        """The twist, at both ends of the interval between the scans, should be close to its mean.
-
-        Every term has heavy tails (Cauchy), so a jolt or a turn on the spot is still the LiDAR's to judge.
-        """
-        mean, change = self.mean_twist(motion.pose), ACCELERATION * self.elapsed / 2
-        in_steps, by_pose = self.levelling / change[:, None], _POSE / self.elapsed
-        doubt = np.diag(self.levelling @ self.twist_covariance @ self.levelling.T)
-        remembered = self.levelling * np.sqrt(stiffness / (change**2 + doubt))[:, None]
-        steadiness = self.levelling[3:, 3:] / ACCELERATION[3:, None]
-        straightness = self.levelling[5:] * stiffness**0.5 / TURN_RATE
-        jacobian = np.concatenate([in_steps @ (_TWIST - by_pose), remembered @ by_pose, steadiness @ _TURN_ACCELERATION, straightness @ by_pose])
-        error = np.concatenate([in_steps @ (motion.twist - mean), remembered @ (mean - self.previous.twist), steadiness @ motion.angular_acceleration, straightness @ mean])
-        weighted = jacobian.T / (1.0 + (error / OUTLIER) ** 2)
-        hessian, gradient = weighted @ jacobian, weighted @ error
+    def normal_equations(self, motion: Motion, stiffness: float) -> np.ndarray:
+        """Every term has heavy tails (Cauchy), so a jolt or a turn on the spot is still the LiDAR's to judge."""
+        equations = multiply_out(
+            _smoothness(self._replace(ego_velocity=None), motion, self.mean_twist(motion.pose), stiffness)
+        )
         if radar := self.ego_velocity:
             miss = speed_error(radar, motion.twist)
             pull = radar.direction / (radar.variance + (miss / OUTLIER) ** 2)
-            hessian[VELOCITY, VELOCITY] += np.outer(pull, radar.direction)
-            gradient[VELOCITY] += pull * miss
-        return hessian, gradient
+            equations[VELOCITY : VELOCITY + 3, VELOCITY : VELOCITY + 3] += pull[:, None] * radar.direction
+            equations[VELOCITY : VELOCITY + 3, ERROR] += pull * miss
+        return equations
+
+
+@kernel
+def _smoothness(prior: Prior, motion: Motion, mean: np.ndarray, stiffness: float) -> np.ndarray:
+    """The twist, at both ends of the interval between the scans, should be close to its mean."""
+    terms, elapsed = np.zeros((UNKNOWNS + 1, TERMS)), prior.elapsed
+    for i in range(3):
+        axis = load(prior.axes[i])
+        for part in (0, 3):  # linear, then angular
+            change, average = ACCELERATION[part // 3][i] * elapsed / 2, load(mean[part:])
+            now, before = terms[:, part + i], terms[:, 6 + part + i]
+            store(now[VELOCITY + part :], axis)
+            store(now[POSITION + part :], scale(axis, -1.0 / elapsed))
+            _weigh(now, dot(axis, subtract(load(motion.twist[part:]), average)), change**2)
+            uncertainty = dot(axis, rotate(prior.twist_covariance[part:, part:], axis))
+            store(before[POSITION + part :], scale(axis, 1.0 / elapsed))
+            _weigh(
+                before,
+                dot(axis, subtract(average, load(prior.previous.twist[part:]))),
+                (change**2 + uncertainty) / stiffness,
+            )
+        store(terms[TURN_ACCELERATION:, 12 + i], axis)
+        _weigh(terms[:, 12 + i], dot(axis, load(motion.angular_acceleration)), ACCELERATION[1][i] ** 2)
+    up = load(prior.axes[2])
+    store(terms[ROTATION:, 15], scale(up, 1.0 / elapsed))
+    _weigh(terms[:, 15], dot(up, load(mean[3:])), TURN_RATE**2 / stiffness)
+    return terms
+
+
+@inlined
+def _weigh(term: np.ndarray, error: float, variance: float) -> None:
+    term[ERROR] = error
+    for i in range(len(term)):
+        term[i] /= math.sqrt(variance + (error / OUTLIER) ** 2)

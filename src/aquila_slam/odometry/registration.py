@@ -1,5 +1,6 @@
 """Align one scan's features with the local map, solving for the motion within the scan as well."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +9,16 @@ from aquila_slam.core import se3
 from aquila_slam.core.motion import Motion
 from aquila_slam.odometry.local_map import Patches
 from aquila_slam.odometry.matching import (
+    ERROR,
     POSE,
-    POSITION,
-    ROTATION,
     TURN_ACCELERATION,
     TWIST,
+    UNKNOWNS,
     Slack,
     agreement,
+    linearise,
     match,
-    normal_equations,
+    multiply_out,
     position_information,
 )
 from aquila_slam.odometry.priors import Prior
@@ -25,7 +27,8 @@ NO_SLACK = (0.0, 0.0)
 MAX_ROUNDS, STEPS_PER_ROUND = 8, 2
 SETTLED = (0.01, 0.002)  # m and rad moved in a round, under which its matches still hold
 WEAK_SHARE = 0.05  # of the position information, under which a direction is guarded against noise
-BLIND_SIGMA = 0.05  # m
+BLIND = 0.05**-2  # position information, under which a direction counts as unconstrained
+UNGUARDED = np.empty((0, 3))
 
 
 class Alignment(NamedTuple):
@@ -37,33 +40,34 @@ class Alignment(NamedTuple):
 
 def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior, slack: Slack) -> Alignment:
     """Match, step and match again, with less slack each round, until the motion settles."""
-    motion, unguarded = guess, np.empty((0, 3))
+    motion = guess
     for _ in range(MAX_ROUNDS):
-        coarse = slack != NO_SLACK
+        coarse, start = slack != NO_SLACK, motion
         matches = match(patches, features, motion, slack, 2 if coarse else 1)
-        strength, directions = np.linalg.eigh(position_information(matches, motion, slack, unguarded))
+        strength, directions = np.linalg.eigh(position_information(matches, motion, slack, UNGUARDED))
         weak = np.ascontiguousarray(directions.T[strength <= WEAK_SHARE * strength.sum()])
-        held = position_information(matches, motion, slack, weak)
-        weakest, moved = directions[:, 0], np.zeros(6)
+        held, weakest = position_information(matches, motion, slack, weak), directions[:, 0]
         for _ in range(STEPS_PER_ROUND):
-            hessian, gradient = normal_equations(matches, motion, slack, weak)
+            equations = multiply_out(linearise(matches, motion, slack, weak))
             # Doubt shares out the say among the features. It must not hand that say to the prediction.
-            stiffness = (weakest @ hessian[POSITION, POSITION] @ weakest + BLIND_SIGMA**-2) / (weakest @ held @ weakest + BLIND_SIGMA**-2)
-            prior_hessian, prior_gradient = prior.normal_equations(motion, stiffness)
-            step = -np.linalg.solve(hessian + prior_hessian, gradient + prior_gradient)
-            motion = Motion(
-                motion.pose @ se3.exp(step[POSE]),
-                motion.twist + step[TWIST],
-                motion.angular_acceleration + step[TURN_ACCELERATION],
+            stiffness = (weakest @ equations[:3, :3] @ weakest + BLIND) / (weakest @ held @ weakest + BLIND)
+            equations += prior.normal_equations(motion, stiffness)
+            motion = _stepped(
+                motion, -np.linalg.solve(equations[:UNKNOWNS, :UNKNOWNS], equations[:UNKNOWNS, ERROR])
             )
-            moved += step[POSE]
-        shift, turn = (float(np.linalg.norm(moved[part])) for part in (POSITION, ROTATION))
-        if not coarse and shift < SETTLED[0] and turn < SETTLED[1]:
+        moved = se3.log(se3.between(start.pose, motion.pose))
+        unrest = max(math.hypot(*moved[:3]) / SETTLED[0], math.hypot(*moved[3:]) / SETTLED[1])
+        if not coarse and unrest < 1:
             break
-        slack = NO_SLACK if shift < 5 * SETTLED[0] and turn < 5 * SETTLED[1] else (slack[0] / 2, slack[1] / 2)
+        slack = NO_SLACK if unrest < 5 else (slack[0] / 2, slack[1] / 2)
     return Alignment(
         motion._replace(pose=se3.orthonormal(motion.pose)),
-        np.linalg.inv(hessian + prior_hessian)[: TWIST.stop, : TWIST.stop],
-        weak[np.diag(weak @ held @ weak.T) < BLIND_SIGMA**-2],
+        np.linalg.inv(equations[:UNKNOWNS, :UNKNOWNS])[: TWIST.stop, : TWIST.stop],
+        weak[np.diag(weak @ held @ weak.T) < BLIND],
         agreement(matches, motion, NO_SLACK, len(features)),
     )
+
+
+def _stepped(motion: Motion, step: np.ndarray) -> Motion:
+    pose, twist = motion.pose @ se3.exp(step[POSE]), motion.twist + step[TWIST]
+    return Motion(pose, twist, motion.angular_acceleration + step[TURN_ACCELERATION:])

@@ -4,7 +4,6 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.doppler import speed_error
-from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import EgoVelocity
 from aquila_slam.odometry.features import neighbours
 from aquila_slam.odometry.local_map import Patches
@@ -25,7 +24,9 @@ RADAR_VOTE = 0.02  # of coverage, for a motion that the best supported group of 
 def coverage_weights(features: np.ndarray, up: np.ndarray) -> np.ndarray:
     """A say for each region with something upright in it: more for far ones, which seldom keep pace."""
     sharing = neighbours(features, up)
-    weights = (sharing > 0) * np.minimum(np.linalg.norm(features["point"], axis=1), FAR) / np.maximum(sharing, 1)
+    weights = (
+        (sharing > 0) * np.minimum(np.linalg.norm(features["point"], axis=1), FAR) / np.maximum(sharing, 1)
+    )
     return weights / max(weights.sum(), 1e-9)
 
 
@@ -34,24 +35,29 @@ def search(
     features: np.ndarray,
     prior: Prior,
     ego_velocities: list[EgoVelocity],
-    up: np.ndarray,
     max_speed: float,
 ) -> Alignment:
     """Register from the last motion, from each radar velocity, and from the best places on a grid."""
-    weights = coverage_weights(features, up)
+    weights = coverage_weights(features, prior.axes[2])
     previous, elapsed = prior.previous, prior.elapsed
     starts = [(previous.twist, None)]
     starts += [(np.r_[radar.speed * radar.direction, previous.twist[3:]], radar) for radar in ego_velocities]
-    starts += [(twist, None) for twist in _promising_twists(patches, features, weights, prior, up, max_speed)]
+    starts += [(twist, None) for twist in _promising_twists(patches, features, weights, prior, max_speed)]
 
     def merit(alignment: Alignment) -> float:
         change = np.linalg.norm(alignment.motion.twist[:3] - previous.twist[:3])
-        votes = [radar.support for radar in ego_velocities if disagreement(radar, alignment.motion.twist, alignment.covariance[TWIST, TWIST]) < 3]
+        votes = [
+            radar.support
+            for radar in ego_velocities
+            if disagreement(radar, alignment.motion.twist, alignment.covariance[TWIST, TWIST]) < 3
+        ]
         radar = RADAR_VOTE * max(votes) / ego_velocities[0].support if votes else 0.0
         return float(weights @ alignment.agreement + radar - 0.01 * change / max_speed)
 
     alignments = [
-        register(patches, features, previous.continued(twist, elapsed), prior._replace(ego_velocity=radar), SLACK)
+        register(
+            patches, features, previous.continued(twist, elapsed), prior._replace(ego_velocity=radar), SLACK
+        )
         for twist, radar in starts
     ]
     return max(alignments, key=merit)
@@ -59,20 +65,22 @@ def search(
 
 def disagreement(radar: EgoVelocity, twist: np.ndarray, covariance: np.ndarray) -> float:
     """In standard deviations."""
-    return abs(speed_error(radar, twist)) / (radar.variance + radar.direction @ covariance[:3, :3] @ radar.direction) ** 0.5
+    return (
+        abs(speed_error(radar, twist))
+        / (radar.variance + radar.direction @ covariance[:3, :3] @ radar.direction) ** 0.5
+    )
 
 
 def _promising_twists(
-    patches: Patches, features: np.ndarray, weights: np.ndarray, prior: Prior, up: np.ndarray, max_speed: float
+    patches: Patches, features: np.ndarray, weights: np.ndarray, prior: Prior, max_speed: float
 ) -> list[np.ndarray]:
     if not weights.any():
         return []
     probes = features[np.searchsorted(np.cumsum(weights), (np.arange(PROBES) + 0.5) / PROBES)]
-    level = se3.levelling(up, 0.0)[:3, :3]
     centre = prior.previous.continued(prior.previous.twist, prior.elapsed)
 
     def pose_at(place: np.ndarray) -> np.ndarray:
-        return centre.pose @ se3.exp(np.concatenate([place[:2] @ level[:2], place[2] * up]))
+        return centre.pose @ se3.exp(np.concatenate([place[:2] @ prior.axes[:2], place[2] * prior.axes[2]]))
 
     def score(place: np.ndarray) -> float:
         motion = centre._replace(pose=pose_at(place))
@@ -81,13 +89,19 @@ def _promising_twists(
     def steps(limit: float, step: float) -> np.ndarray:
         return np.arange(-np.ceil(limit / step), np.ceil(limit / step) + 1) * step
 
-    change = min(3 * np.sqrt(prior.twist_covariance[:3, :3].diagonal().max()) + MAX_ACCELERATION * prior.elapsed, max_speed)
+    change = min(
+        3 * np.sqrt(prior.twist_covariance[:3, :3].diagonal().max()) + MAX_ACCELERATION * prior.elapsed,
+        max_speed,
+    )
     reach, swing = min(change * prior.elapsed, MAX_SHIFT), min(MAX_TURN_RATE * prior.elapsed, np.pi / 2)
     shifts = steps(reach, SHIFT_STEP)
     # Fast travel and sharp turns do not go together: try every turn nearby, and slight turns everywhere.
     places = np.stack(np.meshgrid(shifts, shifts, steps(swing, TURN_STEP)), axis=-1).reshape(-1, 3)
     travel = np.hypot(places[:, 0], places[:, 1])
-    places = places[(travel <= reach) & ((travel < max(reach / 8, 1.5 * SHIFT_STEP)) | (np.abs(places[:, 2]) < 1.5 * TURN_STEP))]
+    places = places[
+        (travel <= reach)
+        & ((travel < max(reach / 8, 1.5 * SHIFT_STEP)) | (np.abs(places[:, 2]) < 1.5 * TURN_STEP))
+    ]
     chosen: list[np.ndarray] = []
     for place in places[np.argsort([-score(place) for place in places])]:
         if all(np.abs((place - other) / (SHIFT_STEP, SHIFT_STEP, TURN_STEP)).max() > 1.5 for other in chosen):

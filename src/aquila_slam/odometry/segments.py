@@ -63,7 +63,10 @@ def _cut_run(
     start, free_ends = 0, _stands_out(image, row, run[0], -1) + _stands_out(image, row, run[-1], 1)
     while start < len(run):
         first, end = load(image.xyz[row, run[start]]), min(start + FEWEST, len(run))
-        while end < min(start + MOST, len(run)) and norm(subtract(load(image.xyz[row, run[end]]), first)) < LENGTH:
+        while (
+            end < min(start + MOST, len(run))
+            and norm(subtract(load(image.xyz[row, run[end]]), first)) < LENGTH
+        ):
             end += 1
         end = len(run) if len(run) - end < max(3, (end - start) // 3) else end
         segment = segments[count]

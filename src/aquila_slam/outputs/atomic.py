@@ -17,7 +17,9 @@ def staged(folder: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".aquila-slam-", dir=folder) as name:
             staging = Path(name)
             yield staging
-            moves = {file: folder / file.relative_to(staging) for file in staging.rglob("*") if file.is_file()}
+            moves = {
+                file: folder / file.relative_to(staging) for file in staging.rglob("*") if file.is_file()
+            }
             for file, destination in moves.items():  # whatever can fail does so before the first move
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 if destination.is_dir():

@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from aquila_slam.core.errors import UserError
 from aquila_slam.core import se3
+from aquila_slam.core.errors import UserError
 from aquila_slam.mapping.compose import compose_grid, compose_points
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.maps import write_grid, write_pcd
@@ -45,7 +45,9 @@ def replacing(folder: Path, names: Iterable[str]) -> Iterator[Path]:
 
 def write_results(pipeline: Pipeline, folder: Path, inputs: Mapping[str, str]) -> dict[str, Any]:
     if not pipeline.estimates:
-        reasons = "; ".join(f"{count} with {reason}" for reason, count in pipeline.skipped.items()) or "none came"
+        reasons = (
+            "; ".join(f"{count} with {reason}" for reason, count in pipeline.skipped.items()) or "none came"
+        )
         raise UserError(f"No scan could be used: {reasons}. Check the LiDAR's data, min_range and max_range.")
     (stamps, poses), submaps = pipeline.trajectory(), pipeline.mapper.submaps()
     write_tum(folder / "trajectory.tum", stamps, poses)

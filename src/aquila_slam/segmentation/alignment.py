@@ -6,7 +6,8 @@ import numpy as np
 
 from aquila_slam.core.records import Estimate, SyncedScan
 from aquila_slam.core.settings import Settings
-from aquila_slam.odometry.odometry import Odometry, without_times
+from aquila_slam.odometry.features import without_times
+from aquila_slam.odometry.odometry import Odometry
 
 MEMORY = 10.0  # s
 LEAD = 0.03  # of summed fit, for one reading to take over
@@ -27,7 +28,9 @@ class QuickAlignment:
 
     def align(self, features: np.ndarray, scan: SyncedScan) -> Estimate:
         estimates = {
-            skewed: odometry.align(features if skewed else without_times(features), scan.stamp, scan.ego_velocities)
+            skewed: odometry.align(
+                features if skewed else without_times(features), scan.stamp, scan.ego_velocities
+            )
             for skewed, odometry in self._odometries.items()
         }
         if len(estimates) > 1 and self.latest:

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.jit import kernel
 from aquila_slam.core.motion import deskew
 from aquila_slam.core.range_image import COLUMNS, RangeImage
 from aquila_slam.core.records import Estimate
-from aquila_slam.core.vectors import load, transform
 from aquila_slam.core.view import View, look, make_view
 
 # The short ages catch what is quick. A bus takes the longest to clear its own length.
@@ -25,19 +23,28 @@ class Frame(NamedTuple):
 
     estimate: Estimate
     range: np.ndarray
-    xyz: np.ndarray  # deskewed
     objects: np.ndarray  # -1 for ground and for no return
+    off_ground: np.ndarray  # the pixels of objects
+    xyz: np.ndarray  # of those pixels, deskewed
     view: View
 
     @staticmethod
     def of(image: RangeImage, estimate: Estimate, objects: np.ndarray) -> "Frame":
-        xyz, filled = deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel()), np.flatnonzero(image.range)
+        xyz, filled = (
+            deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel()),
+            np.flatnonzero(image.range),
+        )
         view = make_view(xyz.take(filled, axis=0), (filled // COLUMNS).astype(np.int16), len(image.range))
-        return Frame(estimate, image.range.ravel(), xyz, objects, view)
+        off_ground = np.flatnonzero(objects >= 0)
+        return Frame(estimate, image.range.ravel(), objects, off_ground, xyz.take(off_ground, axis=0), view)
 
     def keeps_pace_with(self, ranges: np.ndarray) -> np.ndarray:
         """The pixels of another range image in which the range is much the same as here."""
-        return np.abs(self.range - ranges) < KEEPING_PACE if len(ranges) == len(self.range) else np.zeros(len(ranges), bool)
+        return (
+            np.abs(self.range - ranges) < KEEPING_PACE
+            if len(ranges) == len(self.range)
+            else np.zeros(len(ranges), bool)
+        )
 
 
 class Evidence(NamedTuple):
@@ -63,21 +70,24 @@ class History:
 
     def evidence(self, now: Frame, height: np.ndarray) -> Evidence:
         ages = np.array([now.estimate.stamp - frame.estimate.stamp for frame in self.frames])
-        chosen = np.unique(np.abs(ages - AGES[:, None]).argmin(axis=1))[::-1] if len(ages) else np.empty(0, int)
-        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32).reshape(-1, len(now.xyz))
-        vacated = _vacated(self.frames[np.abs(ages - VACATING_AGE).argmin()], now) if len(ages) else np.zeros(len(now.xyz))
+        chosen = (
+            np.unique(np.abs(ages - AGES[:, None]).argmin(axis=1))[::-1] if len(ages) else np.empty(0, int)
+        )
+        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32).reshape(
+            -1, len(now.range)
+        )
+        vacated = (
+            _vacated(self.frames[np.abs(ages - VACATING_AGE).argmin()], now)
+            if len(ages)
+            else np.zeros(len(now.range))
+        )
         return Evidence(residuals, ages[chosen], vacated, height.ravel(), now.objects)
 
 
 def _residuals(seen: Frame, seer: Frame) -> np.ndarray:
-    return _look_at(seer.view, se3.between(seer.estimate.motion.pose, seen.estimate.motion.pose), seen.xyz, seen.objects)
-
-
-@kernel
-def _look_at(view: View, T_view_points: np.ndarray, xyz: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    residuals = np.empty(len(xyz), np.float32)
-    for pixel in range(len(xyz)):
-        residuals[pixel] = look(view, transform(T_view_points, load(xyz[pixel])), REACH) if objects[pixel] >= 0 else np.nan
+    residuals = np.full(len(seen.range), np.nan, np.float32)
+    T_seer_seen = se3.between(seer.estimate.motion.pose, seen.estimate.motion.pose)
+    residuals[seen.off_ground] = look(seer.view, T_seer_seen, seen.xyz, REACH)
     return residuals
 
 
@@ -90,5 +100,7 @@ def _vacated(then: Frame, now: Frame) -> np.ndarray:
     # Only whole columns count: the top of a fence is seen through at times, though it stays.
     gone = (residuals > 0) & ((residuals > 0).sum(axis=0) > 2 + 3 * (residuals == 0).sum(axis=0))
     slots = then.objects + 1
-    share = np.bincount(slots, gone.ravel()) / (np.bincount(slots) + 200)  # a small object's share is mostly noise
+    share = np.bincount(slots, gone.ravel()) / (
+        np.bincount(slots) + 200
+    )  # a small object's share is mostly noise
     return share[slots] * then.keeps_pace_with(now.range)

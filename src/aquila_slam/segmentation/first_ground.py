@@ -34,7 +34,9 @@ def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> tuple[n
     for seed in level[:: len(level) // CANDIDATES + 1]:
         normal, centre = seed["normal"], seed["point"]
         for tolerance in (3 * ON_PLANE, ON_PLANE):
-            on = (np.abs((level["point"] - centre) @ normal) < tolerance) & (level["normal"] @ normal > SAME_NORMAL)
+            on = (np.abs((level["point"] - centre) @ normal) < tolerance) & (
+                level["normal"] @ normal > SAME_NORMAL
+            )
             if on.sum() < 5:
                 break
             normal, centre = _fit_plane(level[on])

@@ -28,7 +28,11 @@ def find_objects(image: RangeImage, members: np.ndarray) -> np.ndarray:
                 beside = beside if image.range[row, beside] > 0 else wrap(beside + 1)
             if members[row, beside] and _joined(image, (row, column), (row, beside), ALONG_RING):
                 _unite(parents, pixel, row * COLUMNS + beside)
-            if row and members[row - 1, column] and _joined(image, (row, column), (row - 1, column), ACROSS_RINGS):
+            if (
+                row
+                and members[row - 1, column]
+                and _joined(image, (row, column), (row - 1, column), ACROSS_RINGS)
+            ):
                 _unite(parents, pixel, pixel - COLUMNS)
     numbers, count = np.full(rows * COLUMNS, -1), 0
     for pixel in range(len(numbers)):
@@ -41,7 +45,10 @@ def find_objects(image: RangeImage, members: np.ndarray) -> np.ndarray:
 
 @inlined
 def _joined(image: RangeImage, first: tuple[int, int], second: tuple[int, int], least_slope: float) -> bool:
-    gap, depth = subtract(load(image.xyz[first]), load(image.xyz[second])), abs(image.range[first] - image.range[second])
+    gap, depth = (
+        subtract(load(image.xyz[first]), load(image.xyz[second])),
+        abs(image.range[first] - image.range[second]),
+    )
     return depth < RANGE_NOISE or ((depth - RANGE_NOISE) * least_slope) ** 2 < dot(gap, gap) - depth * depth
 
 

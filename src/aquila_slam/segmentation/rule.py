@@ -69,7 +69,12 @@ TALLY = np.dtype([("pixels", "i8"), ("arrived", "i8"), ("standing", "i8"), ("foo
 
 @kernel
 def _moving_objects(
-    objects: np.ndarray, arrived: np.ndarray, standing: np.ndarray, height: np.ndarray, fewest: int, narrowest: int
+    objects: np.ndarray,
+    arrived: np.ndarray,
+    standing: np.ndarray,
+    height: np.ndarray,
+    fewest: int,
+    narrowest: int,
 ) -> np.ndarray:
     tallies, width = np.zeros(objects.max() + 1, TALLY), 0
     for pixel, number in enumerate(objects):

@@ -7,8 +7,7 @@ from aquila_slam.core.motion import deskew
 from aquila_slam.core.range_image import RangeImage, range_image
 from aquila_slam.core.records import SegmentedScan, SyncedScan
 from aquila_slam.core.settings import Settings
-from aquila_slam.odometry.features import extract_features
-from aquila_slam.odometry.odometry import without_times
+from aquila_slam.odometry.features import extract_features, without_times
 from aquila_slam.segmentation.alignment import QuickAlignment
 from aquila_slam.segmentation.evidence import Frame, History
 from aquila_slam.segmentation.first_ground import first_ground

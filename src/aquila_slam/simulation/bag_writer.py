@@ -49,7 +49,9 @@ class Messages:
             for name, (dtype, offset, *_) in (points.dtype.fields or {}).items()
         ]
         layout = (1, len(points), fields, False, points.itemsize, points.nbytes)
-        return self._make("sensor_msgs/PointCloud2", self._header(stamp, "velodyne"), *layout, points.view("u1"), True)
+        return self._make(
+            "sensor_msgs/PointCloud2", self._header(stamp, "velodyne"), *layout, points.view("u1"), True
+        )
 
     def radar(self, stamp: float, targets: np.ndarray) -> Any:
         returns = [
@@ -63,7 +65,10 @@ class Messages:
         for frame, pose in T_base_sensor.items():
             shift = self._make("geometry_msgs/Vector3", *pose[:3, 3])
             turn = self._make("geometry_msgs/Quaternion", *se3.quaternion(pose))
-            transform, header = self._make("geometry_msgs/Transform", shift, turn), self._header(stamp, "base_link")
+            transform, header = (
+                self._make("geometry_msgs/Transform", shift, turn),
+                self._header(stamp, "base_link"),
+            )
             transforms.append(self._make("geometry_msgs/TransformStamped", header, frame, transform))
         return self._make("tf2_msgs/TFMessage", transforms)
 
@@ -94,10 +99,14 @@ def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Calla
     ):
         clouds = writer.add_connection("/velodyne_points", CLOUD, typestore=messages.store)
         radar = writer.add_connection("/radar/scan", RADAR, typestore=messages.store)
-        mounts = writer.add_connection("/tf_static", TRANSFORMS, typestore=messages.store, offered_qos_profiles=[LATCHED])
+        mounts = writer.add_connection(
+            "/tf_static", TRANSFORMS, typestore=messages.store, offered_qos_profiles=[LATCHED]
+        )
 
         def write(connection: Any, arrival: float, message: Any) -> None:
-            writer.write(connection, int(arrival * 1e9), messages.store.serialize_cdr(message, connection.msgtype))
+            writer.write(
+                connection, int(arrival * 1e9), messages.store.serialize_cdr(message, connection.msgtype)
+            )
 
         start, T_base_radar = simulator.trajectory().stamps[0], rig.T_base_lidar @ rig.T_lidar_radar
         write(mounts, start, messages.mounts(start, velodyne=rig.T_base_lidar, radar=T_base_radar))
@@ -112,6 +121,11 @@ def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Calla
             else:
                 write(radar, message.arrival, messages.radar(message.arrival, message.targets))
                 radar_rows.writerows(
-                    (f"{message.arrival:.6f}", index, f"{each['radial_speed']:.3f}", TargetClass(each["class"]).name.lower())
+                    (
+                        f"{message.arrival:.6f}",
+                        index,
+                        f"{each['radial_speed']:.3f}",
+                        TargetClass(each["class"]).name.lower(),
+                    )
                     for index, each in enumerate(message.targets)
                 )

@@ -17,7 +17,9 @@ ELEVATIONS = np.radians(-15.0 + 2.0 * RINGS)
 MIN_RANGE, MAX_RANGE, RANGE_NOISE = 0.4, 100.0, 0.015
 MOVING_SPEED = 0.3  # m/s
 
-POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("ring", "<u2"), ("time", "<f4")])
+POINT = np.dtype(
+    [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("ring", "<u2"), ("time", "<f4")]
+)
 
 
 def lidar_scan(
@@ -49,7 +51,9 @@ def lidar_scan(
 
     truth = np.empty(len(kept), POINT_TRUTH)
     moving = np.linalg.norm(shapes["velocity"], axis=1) > MOVING_SPEED
-    classes = np.select([moving, shapes["object"] > 0], [PointClass.MOVING, PointClass.PAUSED], PointClass.STATIC)
+    classes = np.select(
+        [moving, shapes["object"] > 0], [PointClass.MOVING, PointClass.PAUSED], PointClass.STATIC
+    )
     truth["class"] = np.where(on_ground, PointClass.STATIC, classes[met])
     truth["object"] = np.where(on_ground, 0, shapes["object"][met])
     hits = origins.take(kept, axis=0) + directions.take(kept, axis=0) * lengths[:, None]

@@ -26,7 +26,9 @@ def tree(rng: Generator) -> Parts:
 
 
 def bush(rng: Generator) -> Parts:
-    return [shape(Kind.ELLIPSOID, (0, 0, -0.3), tuple(rng.uniform(1.0, 2.2, 3)), depth=rng.uniform(0.05, 0.3))]
+    return [
+        shape(Kind.ELLIPSOID, (0, 0, -0.3), tuple(rng.uniform(1.0, 2.2, 3)), depth=rng.uniform(0.05, 0.3))
+    ]
 
 
 def _vehicle(length: float, width: float, height: float, clearance: float) -> Parts:

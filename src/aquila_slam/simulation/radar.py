@@ -19,7 +19,9 @@ CELL = (2.0, np.radians(5.0))  # closer targets merge
 NOISE = (0.12, np.radians(0.7), 0.06)  # range, azimuth, range rate
 STEPS = (0.1, np.radians(0.1), 0.01)
 
-TARGET = np.dtype([("range", "f8"), ("azimuth", "f8"), ("range_rate", "f8"), ("class", "i8"), ("radial_speed", "f8")])
+TARGET = np.dtype(
+    [("range", "f8"), ("azimuth", "f8"), ("range_rate", "f8"), ("class", "i8"), ("radial_speed", "f8")]
+)
 
 
 @dataclass(frozen=True)

@@ -20,18 +20,26 @@ class Robot:
         self.times = np.arange(len(route.xy)) * TICK
         ahead = HALF_WHEELBASE * np.c_[np.cos(route.yaw), np.sin(route.yaw)]
         left = ahead[:, ::-1] * (-1, 1)
-        front, back, port, starboard = (ground_height(world.terrain, route.xy + d) for d in (ahead, -ahead, left, -left))
+        front, back, port, starboard = (
+            ground_height(world.terrain, route.xy + d) for d in (ahead, -ahead, left, -left)
+        )
         tilt = np.arctan(np.c_[back - front, port - starboard] / (2 * HALF_WHEELBASE))
         hertz, phase = rng.uniform(0.7, 4.0, (3, 3)), rng.uniform(0, 7, (3, 3))
         shake = np.sin(2 * np.pi * hertz * self.times[:, None, None] + phase).sum(axis=2)
         shake *= np.minimum(np.gradient(route.travelled, TICK), 1.0)[:, None]
         self._poses = np.tile(np.eye(4), (len(self.times), 1, 1))
-        self._poses[:, :3, :3] = Rotation.from_euler("ZYX", np.c_[route.yaw, tilt + SHAKE * shake[:, :2]]).as_matrix()
+        self._poses[:, :3, :3] = Rotation.from_euler(
+            "ZYX", np.c_[route.yaw, tilt + SHAKE * shake[:, :2]]
+        ).as_matrix()
         self._poses[:, :3, 3] = np.c_[route.xy, (front + back) / 2 + 0.001 * shake[:, 2]]
 
-        lidar = se3.from_parts(rng.uniform((-0.2, -0.1, 0.5), (0.3, 0.1, 1.3)), np.r_[rng.normal(0, 0.02, 2), 0])
+        lidar = se3.from_parts(
+            rng.uniform((-0.2, -0.1, 0.5), (0.3, 0.1, 1.3)), np.r_[rng.normal(0, 0.02, 2), 0]
+        )
         self.T_base_lidar = lidar @ se3.from_parts((0, 0, 0), (0, 0, rng.uniform(-np.pi, np.pi)))
-        self.T_base_radar = se3.from_parts(rng.uniform((0.3, -0.1, 0.35), (0.6, 0.1, 0.6)), (0, 0, rng.normal(0, 0.03)))
+        self.T_base_radar = se3.from_parts(
+            rng.uniform((0.3, -0.1, 0.35), (0.6, 0.1, 0.6)), (0, 0, rng.normal(0, 0.03))
+        )
 
     def poses(self, times: np.ndarray) -> np.ndarray:
         """T_world_base at each time. Ticks are close enough to blend the matrices themselves."""

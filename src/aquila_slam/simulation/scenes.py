@@ -20,7 +20,8 @@ def _rolling(rng: Generator, slope: float) -> Callable[[np.ndarray, np.ndarray],
     """Three crossing swells, each no steeper than `slope`."""
     waves = rng.uniform((2 * np.pi / 70, 0, 0), (2 * np.pi / 20, np.pi, 2 * np.pi), (3, 3))
     return lambda x, y: np.sum(
-        [slope / k * np.sin(k * (x * np.cos(way) + y * np.sin(way)) + phase) for k, way, phase in waves], axis=0
+        [slope / k * np.sin(k * (x * np.cos(way) + y * np.sin(way)) + phase) for k, way, phase in waves],
+        axis=0,
     )
 
 
@@ -119,7 +120,9 @@ def corridor(rng: Generator) -> World:
     back, end = -rng.uniform(5, 8), side * (70 - first + rng.uniform(6, 9))
     corners = [(back, -half * side), (first + half, -half * side), (first + half, end), (first - half, end)]
     _room(world, [*corners, (first - half, half * side), (back, half * side)], rng.uniform(2.4, 3.2))
-    for ahead, make in zip(rng.permutation([-3.6, -2.0, 1.9, 3.2, 4.6]), [props.cart] + 4 * [props.person], strict=True):
+    for ahead, make in zip(
+        rng.permutation([-3.6, -2.0, 1.9, 3.2, 4.6]), [props.cart] + 4 * [props.person], strict=True
+    ):
         along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.3]))
         xy = world.route.beside(along, rng.uniform(-0.7, 0.7))
         world.add_mover(make(rng), xy, legs=make is props.person)

@@ -145,7 +145,9 @@ def _sort_into_sectors(shapes: np.ndarray, rays: Rays, limit: float) -> tuple[np
         radius += duration * math.hypot(solid.velocity[0], solid.velocity[1])
         if distance - radius < limit:
             middle = int(bearing(offset[0], offset[1]) * SECTORS)
-            spread = int(math.degrees(math.asin(radius / distance))) + 2 if distance > radius else SECTORS // 2
+            spread = (
+                int(math.degrees(math.asin(radius / distance))) + 2 if distance > radius else SECTORS // 2
+            )
             for sector in range(middle - spread, middle + spread):
                 members[sector % SECTORS, counts[sector % SECTORS]] = index
                 counts[sector % SECTORS] += 1

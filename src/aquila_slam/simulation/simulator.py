@@ -35,7 +35,12 @@ class Simulator:
     """Also a `Recording`, so that a pipeline can be fed from it with no bag between."""
 
     def __init__(
-        self, scene: str, seed: int = 0, radar_kind: str = "dense", start: float = 0.0, duration: float | None = None
+        self,
+        scene: str,
+        seed: int = 0,
+        radar_kind: str = "dense",
+        start: float = 0.0,
+        duration: float | None = None,
     ) -> None:
         for name, known in ((scene, SCENES), (radar_kind, RADARS)):
             if name not in known:
@@ -51,23 +56,31 @@ class Simulator:
         self._start, self._end = start, min(self.world.route.duration, start + (duration or np.inf))
         self.scan_count = int((self._end - start) / lidar.SCAN_PERIOD)
         if self.scan_count < 1:
-            raise UserError(f"That leaves no scan of a {self.world.route.duration:.0f} s drive. Widen the interval.")
+            raise UserError(
+                f"That leaves no scan of a {self.world.route.duration:.0f} s drive. Widen the interval."
+            )
         self.choices = {"input": f"{scene}, seed {seed}", "lidar": "simulated", "radar": radar_kind}
 
     def trajectory(self) -> Trajectory:
         """The LiDAR's true poses, every 5 ms."""
-        times = self.robot.times[(self.robot.times > self._start - 0.2) & (self.robot.times < self._end + 0.2)]
+        times = self.robot.times[
+            (self.robot.times > self._start - 0.2) & (self.robot.times < self._end + 0.2)
+        ]
         return Trajectory(EPOCH + times, self.robot.poses(times) @ self.robot.T_base_lidar)
 
     def messages(self) -> Iterator[LidarMessage | RadarMessage]:
-        return heapq.merge(self._lidar_messages(), self._radar_messages(), key=lambda message: message.arrival)
+        return heapq.merge(
+            self._lidar_messages(), self._radar_messages(), key=lambda message: message.arrival
+        )
 
     def __iter__(self) -> Iterator[Scan | RadarScan]:
         for message in self.messages():
             if isinstance(message, LidarMessage):
                 yield scan_from_fields(message.points, message.stamp)
             else:
-                ranges, azimuths, rates = (message.targets[name] for name in ("range", "azimuth", "range_rate"))
+                ranges, azimuths, rates = (
+                    message.targets[name] for name in ("range", "azimuth", "range_rate")
+                )
                 yield RadarScan(message.arrival, ranges, azimuths, np.zeros(len(ranges)), rates)
 
     def _lidar_messages(self) -> Iterator[LidarMessage]:
@@ -80,4 +93,6 @@ class Simulator:
         rng = np.random.default_rng([*self._seed, 3])
         if self.radar:
             for time in np.arange(self._start, self._end - 0.1, radar.SCAN_PERIOD):
-                yield RadarMessage(EPOCH + time + self.radar.delay, self.radar.scan(self.world, self.robot, time, rng))
+                yield RadarMessage(
+                    EPOCH + time + self.radar.delay, self.radar.scan(self.world, self.robot, time, rng)
+                )

@@ -52,7 +52,14 @@ class World:
         base = np.r_[xy, ground_height(self.terrain, np.array([xy]))]
         self._fixed = np.concatenate([self._fixed, _placed(self._painted(parts), base, yaw)])
 
-    def scatter(self, make: Callable[[np.random.Generator], Parts], count: int, near: float, far: float, overrun: float = 0.0) -> None:
+    def scatter(
+        self,
+        make: Callable[[np.random.Generator], Parts],
+        count: int,
+        near: float,
+        far: float,
+        overrun: float = 0.0,
+    ) -> None:
         """Place things to either side of the route, none nearer than `near`, and up to `overrun` past its ends."""
         along = self.rng.uniform(-far - overrun, self.route.length + far + overrun, count)
         left = self.rng.uniform(near, far, count) * self.rng.choice([-1, 1], count)
@@ -75,7 +82,10 @@ class World:
         shapes["object"] = self._paths.shape[1]
         if legs:
             swing[:2] = 0.2, -0.2
-        self._mover_parts, self._swing = np.concatenate([self._mover_parts, shapes]), np.r_[self._swing, swing]
+        self._mover_parts, self._swing = (
+            np.concatenate([self._mover_parts, shapes]),
+            np.r_[self._swing, swing],
+        )
 
     def shapes_at(self, time: float) -> np.ndarray:
         tick, share = divmod(time / MOVER_TICK, 1.0)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aquila_slam.core.jit import kernel
-from aquila_slam.core.vectors import bearing, load, norm
+from aquila_slam.core.vectors import bearing
 
 MAX_BEAMS = 256
 BACKLASH = 0.05  # turns by which azimuth may step back, since the lasers sit apart
@@ -27,19 +27,11 @@ def turns_swept(xyz: np.ndarray) -> np.ndarray:
     return steps
 
 
-@kernel
-def _rise_bins(xyz: np.ndarray) -> np.ndarray:
-    bins = np.empty(len(xyz), np.int64)
-    for i in range(len(xyz)):
-        bins[i] = int((xyz[i, 2] / norm(load(xyz[i])) + 1.0) * 0.5 * (RISE_BINS - 1))
-    return bins
-
-
-def find_beams(xyz: np.ndarray, ring: np.ndarray | None) -> np.ndarray:
+def find_beams(xyz: np.ndarray, ranges: np.ndarray, ring: np.ndarray | None) -> np.ndarray:
     """Each point's beam, counted from the lowest: by its ring, the order of the points or its elevation."""
-    rise = _rise_bins(xyz)
+    rise = xyz[:, 2] / ranges
     if ring is None or not 0 <= ring.min() < ring.max() < MAX_BEAMS:
-        ring = _rings_by_elevation(xyz, rise)
+        ring = _rings_by_elevation(xyz, ((rise + 1.0) * ((RISE_BINS - 1) / 2)).astype(np.int64))
     counts = np.bincount(ring)
     mean_rise = np.where(counts > 0, np.bincount(ring, rise) / np.maximum(counts, 1), np.inf)
     return np.argsort(np.argsort(mean_rise)).astype(np.int16)[ring]

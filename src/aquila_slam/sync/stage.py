@@ -7,10 +7,9 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.doppler import FRESH
-from aquila_slam.core.jit import kernel
+from aquila_slam.core.range_image import locate
 from aquila_slam.core.records import RADAR_RETURN, RadarScan, Rig, Scan, Sweep, SyncedScan
 from aquila_slam.core.settings import Settings
-from aquila_slam.core.vectors import load, norm
 from aquila_slam.sync.beams import find_beams, infer_times
 from aquila_slam.sync.ego_velocity import ego_velocities
 
@@ -62,7 +61,8 @@ class Synchronizer:
 
     def _sweep_of(self, scan: Scan) -> tuple[Sweep, np.ndarray, float]:
         xyz = np.ascontiguousarray(scan.xyz, np.float32)
-        usable = _within(xyz, self._settings.min_range, self._settings.max_range)
+        ranges = locate(xyz)[1]
+        usable = (ranges >= self._settings.min_range) & (ranges <= self._settings.max_range)
         if scan.time is not None:
             usable &= np.abs(scan.time) < 2 * LONGEST_SWEEP
         chosen = np.flatnonzero(usable)
@@ -72,7 +72,7 @@ class Synchronizer:
         time = infer_times(xyz, self._period()) if scan.time is None else scan.time[chosen]
         middle = float(time.min() + time.max()) / 2
         intensity = np.zeros(len(xyz)) if scan.intensity is None else scan.intensity[chosen]
-        beam = find_beams(xyz, None if scan.ring is None else scan.ring[chosen])
+        beam = find_beams(xyz, ranges[chosen], None if scan.ring is None else scan.ring[chosen])
         sweep = Sweep(xyz, intensity.astype(np.float32), (time - middle).astype(np.float32), beam)
         return sweep, usable, scan.stamp + (0.0 if scan.time is None else middle)
 
@@ -80,14 +80,6 @@ class Synchronizer:
         """The usual time between scans. A dropped scan does not lengthen the next sweep."""
         intervals = sorted(interval for interval in self._intervals if interval < LONGEST_SWEEP)
         return intervals[len(intervals) // 3] if intervals else 1.0 / self._settings.rate
-
-
-@kernel
-def _within(xyz: np.ndarray, nearest: float, farthest: float) -> np.ndarray:
-    within = np.empty(len(xyz), np.bool_)
-    for i in range(len(xyz)):
-        within[i] = nearest <= norm(load(xyz[i])) <= farthest
-    return within
 
 
 def _in_lidar_frame(scan: RadarScan, T_lidar_radar: np.ndarray) -> np.ndarray:
