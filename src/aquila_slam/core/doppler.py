@@ -49,7 +49,13 @@ def fit_ego_velocity(returns: np.ndarray, T_lidar_radar: np.ndarray) -> EgoVeloc
     )
     time = float(returns["time"].mean())
     variance += CLOCK_NOISE**2 + (ACCELERATION * time) ** 2
-    return EgoVelocity(heading @ velocity, variance, heading @ plane, returns["origin"][0], len(returns))
+    ahead, left = sight.T * returns["range"]
+    flanking = (
+        min((left > 0.5).sum(), (left < -0.5).sum()) >= 2 and np.ptp(ahead) > 4.0 and abs(heading[0]) > 0.95
+    )
+    return EgoVelocity(
+        heading @ velocity, variance, heading @ plane, returns["origin"][0], len(returns), flanking
+    )
 
 
 def speed_error(radar: EgoVelocity, twist: np.ndarray) -> float:

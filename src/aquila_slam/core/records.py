@@ -95,6 +95,7 @@ class EgoVelocity(NamedTuple):
     direction: np.ndarray  # only as good as the radar's stated yaw
     origin: np.ndarray
     support: int
+    flanking: bool  # its returns are strung out along both sides of the way ahead
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ from aquila_slam.odometry.features import is_upright, without_times
 from aquila_slam.odometry.local_map import LocalMap
 from aquila_slam.odometry.matching import TWIST
 from aquila_slam.odometry.priors import Prior
+from aquila_slam.odometry.radar_choice import RadarVeto, agreeing
 from aquila_slam.odometry.registration import NO_SLACK, Alignment, register
-from aquila_slam.odometry.search import MAX_TURN_RATE, disagreement, search
+from aquila_slam.odometry.search import MAX_TURN_RATE, search
 
 PREDICTION_SLACK = (3.0, 0.6)  # m/s^2 and rad/s^2 that a steady prediction may miss
 LONGEST_PREDICTION = 0.35  # s
 LOST = 0.5  # of the usual fit
 CLEARLY_BETTER = 0.2  # in fit
 FEW = 20  # features, which prove nothing
-CREEPING = 0.7  # m/s
-RADAR_GATE = 5.0  # standard deviations
+FORGETTING = 0.3  # m/s or rad/s: the most that a tracked twist is ever doubted
 NEW_VIEW = (0.1, 0.05, 2.0)  # m, rad, s
 FIRST_VIEWS = 5
 
@@ -40,6 +40,8 @@ class Odometry:
         self._first_features: np.ndarray | None = None
         self._last_view: Estimate | None = None
         self._views = 0
+        self._veto = RadarVeto()
+        self._last_alignment: Alignment | None = None
         self._usual_fit = 0.0
 
     def align(
@@ -60,11 +62,9 @@ class Odometry:
         prior = Prior(
             previous.motion, previous.covariance[TWIST, TWIST].copy(), stamp - previous.stamp, self._axes
         )
-        if len(previous.blind_directions) == 0:  # a standstill is also what traffic that keeps pace reads
-            ego_velocities = [radar for radar in ego_velocities if abs(radar.speed) > CREEPING]
         if self._first_features is not None:
             prior, guess = self._find_first_twist(features, prior, ego_velocities, guess)
-        alignment = self._track(features, prior, ego_velocities, guess)
+        alignment = self._last_alignment = self._track(features, prior, ego_velocities, guess)
         fit = self._fit(features, alignment)
         self._usual_fit += (fit - self._usual_fit) * (0.2 if self._usual_fit else 1.0)
         # Along a blind direction nothing corrects the error so far, so it carries over.
@@ -73,6 +73,8 @@ class Odometry:
             alignment.covariance.copy(),
         )
         covariance[:3, :3] += blind @ previous.covariance[:3, :3] @ blind
+        limit = np.r_[np.ones(6), np.minimum(FORGETTING / np.sqrt(covariance.diagonal()[TWIST]), 1.0)]
+        covariance *= np.outer(limit, limit)
         self.latest = Estimate(stamp, alignment.motion, covariance, alignment.blind_directions, fit)
         return self.latest
 
@@ -94,15 +96,20 @@ class Odometry:
     def _track(
         self, features: np.ndarray, prior: Prior, ego_velocities: list[EgoVelocity], guess: Motion | None
     ) -> Alignment:
-        start = guess or prior.previous.continued(prior.previous.twist, prior.elapsed)
-        misses = [disagreement(radar, start.twist, prior.twist_covariance) for radar in ego_velocities]
-        if misses and min(misses) < RADAR_GATE:
-            prior = prior._replace(ego_velocity=ego_velocities[np.argmin(misses)])
+        last = self._last_alignment
         if guess is not None:
+            prior = prior._replace(ego_velocity=agreeing(ego_velocities, guess.twist, last))
             return register(self._map.patches, features, guess, prior, NO_SLACK)
         if prior.elapsed > LONGEST_PREDICTION:
             return self._search(features, prior, ego_velocities)
         shift, turn = (acceleration * prior.elapsed**2 for acceleration in PREDICTION_SLACK)
+        twist = (
+            self._veto.corrected(prior.previous.twist, ego_velocities, last) if last else prior.previous.twist
+        )
+        prior = prior._replace(
+            previous=prior.previous._replace(twist=twist), ego_velocity=agreeing(ego_velocities, twist, last)
+        )
+        start = prior.previous.continued(twist, prior.elapsed)
         tracked = register(self._map.patches, features, start, prior, (shift, turn))
         fit = self._fit(features, tracked)
         if fit < LOST * self._usual_fit:
@@ -130,4 +137,6 @@ class Odometry:
         self.previous = replace(self.previous, motion=first)
         self._map = LocalMap(self._settings.max_range, self._memory)
         self._map.insert(self._first_features, first, self.previous.stamp)
-        return prior._replace(previous=first), Motion.steady(guess.pose, first.twist)
+        return prior._replace(previous=first, twist_covariance=np.eye(6) * FORGETTING**2), Motion.steady(
+            guess.pose, first.twist
+        )

@@ -28,6 +28,7 @@ MAX_ROUNDS, STEPS_PER_ROUND = 8, 2
 SETTLED = (0.01, 0.002)  # m and rad moved in a round, under which its matches still hold
 WEAK_SHARE = 0.05  # of the position information, under which a direction is guarded against noise
 BLIND = 0.05**-2  # position information, under which a direction counts as unconstrained
+NEAR_REST = 0.6  # m/s
 UNGUARDED = np.empty((0, 3))
 
 
@@ -35,12 +36,13 @@ class Alignment(NamedTuple):
     motion: Motion
     covariance: np.ndarray
     blind_directions: np.ndarray
+    grip: np.ndarray  # the position information of the features, doubts included
     agreement: np.ndarray  # for each feature
 
 
 def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior, slack: Slack) -> Alignment:
     """Match, step and match again, with less slack each round, until the motion settles."""
-    motion = guess
+    motion, near_rest = guess, math.hypot(*prior.previous.twist[:3]) < NEAR_REST
     for _ in range(MAX_ROUNDS):
         coarse, start = slack != NO_SLACK, motion
         matches = match(patches, features, motion, slack, 2 if coarse else 1)
@@ -49,8 +51,11 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
         held, weakest = position_information(matches, motion, slack, weak), directions[:, 0]
         for _ in range(STEPS_PER_ROUND):
             equations = multiply_out(linearise(matches, motion, slack, weak))
-            # Doubt shares out the say among the features. It must not hand that say to the prediction.
-            stiffness = (weakest @ equations[:3, :3] @ weakest + BLIND) / (weakest @ held @ weakest + BLIND)
+            grip = equations[:3, :3].copy()
+            # Near rest nothing is proven yet. Doubt then shares out the say, but none goes to the prediction.
+            stiffness = (
+                (weakest @ grip @ weakest + BLIND) / (weakest @ held @ weakest + BLIND) if near_rest else 1.0
+            )
             equations += prior.normal_equations(motion, stiffness)
             motion = _stepped(
                 motion, -np.linalg.solve(equations[:UNKNOWNS, :UNKNOWNS], equations[:UNKNOWNS, ERROR])
@@ -64,6 +69,7 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
         motion._replace(pose=se3.orthonormal(motion.pose)),
         np.linalg.inv(equations[:UNKNOWNS, :UNKNOWNS])[: TWIST.stop, : TWIST.stop],
         weak[np.diag(weak @ held @ weak.T) < BLIND],
+        grip,
         agreement(matches, motion, NO_SLACK, len(features)),
     )
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.doppler import speed_error
 from aquila_slam.core.records import EgoVelocity
 from aquila_slam.odometry.features import neighbours
 from aquila_slam.odometry.local_map import Patches
-from aquila_slam.odometry.matching import TWIST, agreement, match
+from aquila_slam.odometry.matching import agreement, match
 from aquila_slam.odometry.priors import Prior
+from aquila_slam.odometry.radar_choice import CONVINCING, GATE, disagreement
 from aquila_slam.odometry.registration import Alignment, register
 
 SHIFT_STEP, TURN_STEP = 0.4, np.radians(2.0)
@@ -18,7 +18,8 @@ SLACK = (SHIFT_STEP / 2, TURN_STEP / 2)
 PROBES = 200  # features tried at each place
 FINALISTS = 6
 FAR = 25.0  # m
-RADAR_VOTE = 0.02  # of coverage, for a motion that the best supported group of returns agrees with
+RADAR_VOTE = 0.15  # of coverage, for a motion that a convincing group of returns agrees with
+RELUCTANCE = 0.05  # of coverage, against a change of some metres a second
 
 
 def coverage_weights(features: np.ndarray, up: np.ndarray) -> np.ndarray:
@@ -46,13 +47,13 @@ def search(
 
     def merit(alignment: Alignment) -> float:
         change = np.linalg.norm(alignment.motion.twist[:3] - previous.twist[:3])
-        votes = [
+        backing = [
             radar.support
             for radar in ego_velocities
-            if disagreement(radar, alignment.motion.twist, alignment.covariance[TWIST, TWIST]) < 3
+            if disagreement(radar, alignment.motion.twist) < GATE / 2
         ]
-        radar = RADAR_VOTE * max(votes) / ego_velocities[0].support if votes else 0.0
-        return float(weights @ alignment.agreement + radar - 0.01 * change / max_speed)
+        vote = min(max(backing, default=0) / CONVINCING, 1.0) ** 2
+        return float(weights @ alignment.agreement + RADAR_VOTE * vote - RELUCTANCE * np.tanh(change / 3))
 
     alignments = [
         register(
@@ -61,14 +62,6 @@ def search(
         for twist, radar in starts
     ]
     return max(alignments, key=merit)
-
-
-def disagreement(radar: EgoVelocity, twist: np.ndarray, covariance: np.ndarray) -> float:
-    """In standard deviations."""
-    return (
-        abs(speed_error(radar, twist))
-        / (radar.variance + radar.direction @ covariance[:3, :3] @ radar.direction) ** 0.5
-    )
 
 
 def _promising_twists(

@@ -9,6 +9,7 @@ from aquila_slam.core.records import SegmentedScan, SyncedScan
 from aquila_slam.core.settings import Settings
 from aquila_slam.odometry.features import extract_features, without_times
 from aquila_slam.segmentation.alignment import QuickAlignment
+from aquila_slam.segmentation.companions import Companions
 from aquila_slam.segmentation.evidence import Frame, History
 from aquila_slam.segmentation.first_ground import first_ground
 from aquila_slam.segmentation.ground import find_ground
@@ -21,7 +22,7 @@ class Segmenter:
         self._settings = settings
         self._history = History()
         self._first_image: RangeImage | None = None
-        self._was_moving = np.empty(0, bool)
+        self._companions = Companions()
 
     def process(self, scan: SyncedScan) -> SegmentedScan:
         sweep, image = scan.sweep, range_image(scan.sweep)
@@ -31,7 +32,8 @@ class Segmenter:
         objects = find_objects(image, (image.range > 0) & ~is_ground)
 
         features = extract_features(image, self._up)
-        estimate = self._alignment.align(self._without_known_movers(features, image), scan)
+        companion = self._companions.among(image.range.ravel())[features["pixel"]]
+        estimate = self._alignment.align(features.compress(~companion), scan)
         if not self._alignment.skewed:
             sweep, features = sweep._replace(time=np.zeros_like(sweep.time)), without_times(features)
             image = image._replace(time=np.zeros_like(image.time))
@@ -43,8 +45,8 @@ class Segmenter:
         frame = Frame.of(image, estimate, objects)
         decision = decide(self._history.evidence(frame, height), image)
         self._history.add(frame._replace(objects=decision.objects))
-        self._was_moving = decision.moving
-        self._alignment.insert(features.compress(~decision.moving[features["pixel"]]))
+        self._companions.update(frame, decision.moving)
+        self._alignment.insert(features.compress(~companion & ~decision.moving[features["pixel"]]))
         point_in_pixel = np.zeros(image.range.size, np.int64)
         point_in_pixel[image.pixel] = np.arange(len(image.pixel))
         return SegmentedScan(
@@ -60,13 +62,6 @@ class Segmenter:
             features=features,
             feature_points=point_in_pixel[features["pixel"]],
         )
-
-    def _without_known_movers(self, features: np.ndarray, image: RangeImage) -> np.ndarray:
-        """The movers that can mislead the alignment are those that keep pace, and so keep their pixels."""
-        if len(self._was_moving) != image.range.size:
-            return features
-        known = self._was_moving & self._history.frames[-1].keeps_pace_with(image.range.ravel())
-        return features.compress(~known[features["pixel"]])
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
         T_map_lidar, height = first_ground(image, scan.rig.T_base_lidar)
