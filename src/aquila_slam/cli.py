@@ -163,4 +163,4 @@ def main() -> None:
     try:
         app()
     except UserError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit("Error: " + " ".join(str(error).splitlines()))

@@ -149,6 +149,7 @@ class RadarTargets:
 class JudgedScan:
     segmented: SegmentedScan
     verdict: np.ndarray  # for each point of the sweep
+    setting_off: np.ndarray  # the points on objects that have only just begun to move
     targets: RadarTargets
     ego_velocity: EgoVelocity | None
 

@@ -16,7 +16,7 @@ GRAZING = 40.0  # m that a beam runs on above a surface, for each metre by which
 SIDESTEP = 0.05  # m beside a return, within which nothing counts as seen empty
 ELEVATION_STEPS = 1024
 
-BEAM = np.dtype([("range", "f4"), ("clear", "f4"), ("rise", "f4")])
+BEAM = np.dtype([("range", "f4"), ("clear", "f4"), ("rise", "f4"), ("depth", "f4")])
 
 
 class View(NamedTuple):
@@ -27,14 +27,15 @@ class View(NamedTuple):
 
 
 @kernel
-def make_view(xyz: np.ndarray, beam: np.ndarray, rows: int) -> View:
+def make_view(xyz: np.ndarray, beam: np.ndarray, depth: np.ndarray, rows: int) -> View:
+    """`depth` is zero for a static point, and otherwise how far its mover reaches behind it."""
     beams = np.zeros((COLUMNS, rows), BEAM)
     rises, counts = np.zeros(rows), np.zeros(rows)
     columns, ranges = locate(xyz)
     for i in range(len(xyz)):
         pixel = beams[columns[i], beam[i]]
         if pixel.range == 0 or ranges[i] < pixel.range:
-            pixel.range, pixel.rise = ranges[i], xyz[i, 2] / ranges[i]
+            pixel.range, pixel.rise, pixel.depth = ranges[i], xyz[i, 2] / ranges[i], depth[i]
         rises[beam[i]] += pixel.rise
         counts[beam[i]] += 1
     row_below = np.zeros(ELEVATION_STEPS + 1, np.int32)
@@ -60,13 +61,11 @@ def _step_of(rise: float) -> int:
 
 @inlined
 def _clear_range(beams: np.ndarray, column: int, row: int) -> float:
-    left, middle = beams[wrap(column - 1), row].range, beams[column, row].range
-    right = beams[wrap(column + 1), row].range
-    if middle > 0 or (left > 0 and right > 0):
-        return min(left or math.inf, middle or math.inf, right or math.inf)
-    for step in range(-SKY_WIDTH, SKY_WIDTH + 1):
-        if beams[wrap(column + step), row].range > 0:
-            return 0.0
+    nearest = math.inf
+    for step in range(-1, 2) if beams[column, row].range > 0 else range(-SKY_WIDTH, SKY_WIDTH + 1):
+        nearest = min(nearest, beams[wrap(column + step), row].range or math.inf)
+    if nearest < math.inf:
+        return nearest
     # Sky lies above a beam that reached far, which rules out blind sectors and things too near to measure.
     if row == 0 or beams[column, row - 1].clear < SKY_RANGE / 3:
         return 0.0
@@ -95,7 +94,7 @@ def look(view: View, T_view_points: np.ndarray, points: np.ndarray, reach: float
     """How far the beams ran on past each point, if one came within `reach` of it.
 
     Positive: the place was empty. Zero: a surface was there. Negative: it was hidden, by something that
-    much nearer. NaN: the view cannot say.
+    much nearer. Infinite: it was within a mover. NaN: the view cannot say.
     """
     xyz, residuals = np.empty_like(points), np.empty(len(points), np.float32)
     for i in range(len(points)):
@@ -119,6 +118,8 @@ def _residual(view: View, column: int, rise: float, distance: float, reach: floa
     miss, tolerance = abs(nearest.rise - rise) * distance, _margin(distance)
     if miss > reach:
         return math.nan
+    if nearest.depth > 0 and -tolerance < distance - nearest.range < nearest.depth:
+        return math.inf
     if nearest.range > 0 and abs(nearest.range - distance) < tolerance:
         return 0.0
     if miss < NEAR_MISS and nearest.clear - distance > tolerance + GRAZING * miss:

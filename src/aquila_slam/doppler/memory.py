@@ -1,5 +1,7 @@
 """Where the movers were a moment ago, so that one who pauses stays out of the odometry and the map."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aquila_slam.core import se3
@@ -12,6 +14,7 @@ from aquila_slam.core.voxels import NONE, Buckets, first_near, thinned
 NEAR = 0.3  # m
 SAMPLE = 2500  # points looked at, at most
 CREDIBLE = 0.45  # s of motion, before an object can be held
+SETTING_OFF = 1.5  # s
 OCCLUSION = 1.0  # s for which a place is remembered
 SETTLING = 1.5  # s by which a mover's surface can be in place before it stops
 VEHICLE = 3.5  # m: the side of a longer mover is in place for far longer than that
@@ -24,13 +27,20 @@ TRACE = np.dtype(
 )
 
 
+class Recall(NamedTuple):
+    """For each object."""
+
+    held: np.ndarray
+    setting_off: np.ndarray
+
+
 class MoverMemory:
     def __init__(self, hold_time: float) -> None:
         self._hold_time = hold_time
         self._traces = np.empty(0, TRACE)  # newest first
         self._stamp: float | None = None
 
-    def held(self, scan: SegmentedScan, moving: np.ndarray) -> np.ndarray:
+    def recall(self, scan: SegmentedScan, moving: np.ndarray) -> Recall:
         """Given which objects move now, say which others have only paused, and remember both."""
         stamp, sample = scan.estimate.stamp, np.flatnonzero(scan.object >= 0)
         sample = sample[:: len(sample) // SAMPLE + 1]
@@ -67,7 +77,7 @@ class MoverMemory:
         fresh["size"] = np.maximum(size, SHRINKAGE * known_size)[objects[on_movers]]
         fresh["moved_for"] = moved_for[objects[on_movers]] + stamp - (self._stamp or stamp)
         self._remember(fresh, stamp)
-        return held
+        return Recall(held, moving & (moved_for > 0) & (moved_for < SETTING_OFF))
 
     def _remember(self, fresh: np.ndarray, stamp: float) -> None:
         recent = self._traces.compress(self._traces["seen_at"] > stamp - OCCLUSION)

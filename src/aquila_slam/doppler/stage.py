@@ -25,13 +25,12 @@ class DopplerFilter:
     def process(self, scan: SegmentedScan) -> JudgedScan:
         targets = judge_targets(scan.synced.radar, scan)
         moving = _moving_objects(scan, targets)
-        verdicts = np.select(
-            [moving, self._memory.held(scan, moving)], [Verdict.MOVING, Verdict.HELD], Verdict.STATIC
-        )
-        verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8)[
-            scan.object
-        ]  # the last is the ground's
-        return JudgedScan(scan, verdict, targets, _ego_velocity(scan, targets, verdict))
+        held, setting_off = self._memory.recall(scan, moving)
+        verdicts = np.select([moving, held], [Verdict.MOVING, Verdict.HELD], Verdict.STATIC)
+        # Ground is object -1, so its value goes last.
+        verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8).take(scan.object)
+        setting_off = np.append(setting_off, False).take(scan.object)
+        return JudgedScan(scan, verdict, setting_off, targets, _ego_velocity(scan, targets, verdict))
 
 
 def _moving_objects(scan: SegmentedScan, targets: RadarTargets) -> np.ndarray:

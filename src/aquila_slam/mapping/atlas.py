@@ -12,6 +12,8 @@ from aquila_slam.mapping.free_space import free_reach
 from aquila_slam.mapping.submap import RADIUS, Submap
 from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
 
+BODY = np.float32(0.2)  # m behind its near side that any mover fills
+WAKE = np.float32(1.8)  # m: whoever sets off straight toward us hides the very place where they stood
 CLEARING_PARTS = 3  # each voxel is checked once in this many scans
 
 
@@ -26,8 +28,9 @@ class Atlas:
         sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
         xyz, static = deskew(motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
         position, part = motion.pose[:3, 3], self._scans % CLEARING_PARTS
-        # Movers stay in the view: a beam that ends on one says nothing of what lies behind.
-        view = make_view(xyz, sweep.beam, int(sweep.beam.max()) + 1)
+        ranges = locate(xyz)[1]
+        depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
+        view = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1)
         for submap in self.submaps:
             if submap.distance_to(position) < RADIUS + CLEARING_RANGE:
                 submap.voxels.clear_seen_through(
@@ -36,7 +39,6 @@ class Atlas:
 
         submap = self._submap_at(position)
         pose = se3.between(submap.T_map_submap, motion.pose)
-        ranges = locate(xyz)[1]
         kept = np.flatnonzero(static & (ranges < settings.map_range))
         submap.voxels.add(
             as_voxels(

@@ -18,6 +18,7 @@ from aquila_slam.mapping.voxel_map import HEIGHT_STEP, VoxelMap
 
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100
 MAX_CELLS = 100_000_000  # a larger grid is made coarser
+FEWEST_HITS = 2  # in a cell: one return, never repeated, is dust or the corner of a mover
 TILE = 500  # voxels
 
 
@@ -86,17 +87,20 @@ def compose_grid(submaps: list[Submap], settings: Settings) -> Grid:
             submap.resolution,
         )
     for xy in obstacles:
-        cells[tuple(cell(xy).T[::-1])] = OCCUPIED
+        struck, hits = np.unique(
+            np.ravel_multi_index(tuple(cell(xy).T[::-1]), cells.shape), return_counts=True
+        )
+        cells.flat[struck[hits >= FEWEST_HITS]] = OCCUPIED
     return Grid(cells, resolution, (float(origin[0]), float(origin[1])))
 
 
 def _obstacles(submap: Submap, settings: Settings) -> np.ndarray:
+    """The x and y of what the robot could strike, once for each hit that counts."""
     voxels = _placed(submap)
     height = voxels["height"] * HEIGHT_STEP
     in_the_way = (height > settings.min_obstacle_height) & (height < settings.robot_height)
-    return voxels["xyz"][
-        in_the_way & (voxels["nearest"] <= FREE_RANGE), :2
-    ]  # farther off, heights are unsure
+    in_the_way &= voxels["nearest"] <= FREE_RANGE  # farther off, heights are unsure
+    return np.repeat(voxels["xyz"][:, :2], np.minimum(voxels["hits"], FEWEST_HITS) * in_the_way, axis=0)
 
 
 def _outline(submap: Submap) -> np.ndarray:

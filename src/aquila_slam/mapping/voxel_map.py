@@ -4,12 +4,13 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.vectors import advance, dot, load, store, subtract
+from aquila_slam.core.vectors import Vector, advance, dot, load, norm, store, subtract
 from aquila_slam.core.view import View, look
 from aquila_slam.core.voxels import claim, voxel_key, voxel_table
 
 CLEARING_RANGE = 35.0  # m
 CLEARING_REACH = 0.08  # m: only a beam through the voxel itself can clear it
+SURE_GROUND = 20  # hits
 MOST_HITS = 200
 GONE = 255
 
@@ -50,9 +51,13 @@ class VoxelMap:
     def clear_seen_through(self, view: View, T_submap_lidar: np.ndarray, part: int, parts: int) -> None:
         """Check one of `parts` equal shares of the voxels."""
         voxels = self._voxels[self._count * part // parts : self._count * (part + 1) // parts]
-        numbers, places = _in_reach(voxels, T_submap_lidar[:3, 3].copy())
+        sensor = T_submap_lidar[:3, 3].copy()
+        numbers, places = _in_reach(voxels, sensor)
         _count_misses(
-            voxels, numbers, look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH)
+            voxels,
+            numbers,
+            look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH),
+            sensor,
         )
 
     def standing(self) -> np.ndarray:
@@ -89,21 +94,30 @@ def _absorb(voxel: np.record, addition: np.record) -> None:
 
 @kernel
 def _in_reach(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers and places of the voxels to check. Beams skim the ground too closely to clear it."""
+    """The numbers and places of the voxels to check."""
     numbers, places, count = np.empty(len(voxels), np.int64), np.empty((len(voxels), 3), np.float32), 0
     for number, voxel in enumerate(voxels):
         numbers[count], offset = number, subtract(load(voxel.xyz), load(sensor))
         store(places[count], load(voxel.xyz))
-        count += (voxel.height != 0) & (voxel.misses != GONE) & (dot(offset, offset) < CLEARING_RANGE**2)
+        surely_ground = (voxel.height == 0) & (voxel.hits > SURE_GROUND)
+        count += (not surely_ground) & (voxel.misses != GONE) & (dot(offset, offset) < CLEARING_RANGE**2)
     return numbers[:count], places[:count]
 
 
+@inlined
+def _ended_lower(voxel: np.record, residual: float, sensor: Vector) -> bool:
+    """Beams skim true ground closely. Only one that lands well below a voxel shows that it was a foot."""
+    ray = subtract(load(voxel.xyz), sensor)
+    return residual * abs(ray[2]) / norm(ray) > 0.03 + 0.004 * norm(ray)
+
+
 @kernel
-def _count_misses(voxels: np.ndarray, numbers: np.ndarray, residuals: np.ndarray) -> None:
+def _count_misses(voxels: np.ndarray, numbers: np.ndarray, residuals: np.ndarray, sensor: np.ndarray) -> None:
     for i, number in enumerate(numbers):
         voxel = voxels[number]
-        if residuals[i] > 0:
-            patience = 1 + (voxel.hits > 10) + (voxel.hits > 100)
+        if residuals[i] > 0 and (voxel.height != 0 or _ended_lower(voxel, residuals[i], load(sensor))):
+            glimpse_of_mover = residuals[i] == np.inf and voxel.hits <= 3
+            patience = 0 if glimpse_of_mover else 1 + (voxel.hits > 10) + (voxel.hits > 100)
             voxel.misses = GONE if voxel.misses >= patience else voxel.misses + 1
         elif residuals[i] == 0:
             voxel.misses = 0

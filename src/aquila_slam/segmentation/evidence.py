@@ -34,7 +34,12 @@ class Frame(NamedTuple):
             deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel()),
             np.flatnonzero(image.range),
         )
-        view = make_view(xyz.take(filled, axis=0), (filled // COLUMNS).astype(np.int16), len(image.range))
+        view = make_view(
+            xyz.take(filled, axis=0),
+            (filled // COLUMNS).astype(np.int16),
+            np.zeros(len(filled), np.float32),
+            len(image.range),
+        )
         off_ground = np.flatnonzero(objects >= 0)
         return Frame(estimate, image.range.ravel(), objects, off_ground, xyz.take(off_ground, axis=0), view)
 

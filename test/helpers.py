@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import numpy as np
+
+from aquila_slam import Pipeline
+from aquila_slam.core import se3
+from aquila_slam.core.records import Rig, Scan
+from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
+from aquila_slam.mapping.compose import compose_grid, compose_points
+from aquila_slam.simulation.simulator import LidarMessage
+
+
+def drive(messages, rig=None, settings=None, keep=lambda result: result):
+    """The pipeline, and what `keep` makes of each result."""
+    pipeline = Pipeline(rig, settings)
+    return pipeline, [keep(result) for _, result in pipeline.stream(messages) if result]
+
+
+def ate(pipeline, simulator):
+    return absolute_error(*paired(Trajectory(*pipeline.trajectory()), simulator.trajectory()))
+
+
+def maps(pipeline):
+    submaps = pipeline.mapper.submaps()
+    points = np.concatenate(list(compose_points(submaps, pipeline.settings)))
+    return np.ascontiguousarray(points[:, :3]), compose_grid(submaps, pipeline.settings)
+
+
+def cells_at(grid, xy):
+    columns, rows = ((np.asarray(xy)[:, :2] - grid.origin) / grid.resolution).astype(int).T
+    return grid.cells[rows, columns]
+
+
+def scans_of(messages):
+    return [message for message in messages if isinstance(message, Scan)]
+
+
+def truths_of(simulator):
+    return [message.truth for message in simulator.messages() if isinstance(message, LidarMessage)]
+
+
+def remounted(messages, rig, rotation_vector):
+    """The same recording with its clouds rotated, and its transforms to match."""
+    turn = se3.from_parts((0, 0, 0), rotation_vector)
+    messages = [
+        replace(each, xyz=se3.apply(turn, each.xyz)) if isinstance(each, Scan) else each for each in messages
+    ]
+    return messages, Rig(
+        None if rig.T_base_lidar is None else rig.T_base_lidar @ turn.T,
+        None if rig.T_lidar_radar is None else turn @ rig.T_lidar_radar,
+    )

@@ -1,0 +1,124 @@
+"""Default settings on real recordings, also rotated about z and started from a later scan."""
+
+import numpy as np
+import pytest
+from helpers import cells_at, drive, maps, remounted, scans_of
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from aquila_slam import Settings, open_recording
+from aquila_slam.core import se3
+from aquila_slam.core.records import Label
+from aquila_slam.mapping.compose import OCCUPIED
+
+# Degrees, and scans left out at the start.
+VARIANTS = [(0, 0), (23, 0), (90, 0), (137, 0), (200, 0), (315, 0), (0, 7), (61, 15)]
+variants = pytest.mark.parametrize(("degrees", "skip"), VARIANTS)
+
+
+def run(path, degrees=0, skip=0, settings=None):
+    recording = open_recording(path)
+    messages = list(recording)
+    start = scans_of(messages)[skip].stamp
+    messages, rig = remounted(
+        [each for each in messages if each.stamp >= start], recording.rig, (0, 0, np.radians(degrees))
+    )
+    pipeline, labels = drive(messages, rig, settings, keep=lambda result: result.scan.labels())
+    return pipeline, scans_of(messages), labels
+
+
+def from_first(pipeline):
+    poses = pipeline.trajectory()[1]
+    return np.linalg.inv(poses[0]) @ poses
+
+
+def assert_stays_put(pipeline):
+    poses = from_first(pipeline)
+    assert np.linalg.norm(poses[:, :3, 3], axis=1).max() < 0.01
+    assert np.degrees(Rotation.from_matrix(poses[:, :3, :3]).magnitude()).max() < 0.12
+
+
+def trail(pipeline, scans, region):
+    """Of the map points and occupied cells where the movers went, how many have no lasting returns near."""
+    (points, grid), first = maps(pipeline), pipeline.trajectory()[1][0]
+    placed = [se3.apply(first, scan.xyz) for scan in scans[::3]]
+
+    def passing(places, axes, radius):
+        places = places[region(se3.apply(np.linalg.inv(first), places))]
+        trees = (KDTree(xyz[xyz[:, 2] > 0.1, :axes]) for xyz in placed)
+        seen = np.mean([tree.query(places[:, :axes])[0] < radius for tree in trees], axis=0)
+        return int((seen < 0.6).sum())
+
+    centres = (np.argwhere(grid.cells == OCCUPIED)[:, ::-1] + 0.5) * grid.resolution + grid.origin
+    assert (cells_at(grid, centres) == OCCUPIED).sum() > 100
+    return passing(points[points[:, 2] > 0.25], 3, 0.25), passing(
+        np.c_[centres, np.ones(len(centres))], 2, 0.25
+    )
+
+
+def in_box(xyz, box):
+    _, x, y, z, length, width, height, yaw = box
+    local = (xyz - (x, y, z)) @ Rotation.from_euler("z", yaw).as_matrix()
+    return (np.abs(local) < (length / 2 + 0.25, width / 2 + 0.25, height / 2)).all(axis=1)
+
+
+def unturned(xyz, degrees):
+    return xyz @ Rotation.from_euler("z", degrees, degrees=True).as_matrix()
+
+
+@variants
+def test_lab_walk(real, degrees, skip):
+    pipeline, scans, labels = run(real("vlp16-lab-walk") / "bag", degrees, skip)
+    assert_stays_put(pipeline)
+    boxes = np.loadtxt(real("vlp16-lab-walk") / "boxes.csv", delimiter=",", skiprows=1)
+    assert trail(
+        pipeline, scans, lambda xyz: np.any([in_box(unturned(xyz, degrees), box) for box in boxes], axis=0)
+    ) == (0, 0)
+    boxed = {int(box[0]) - skip: box for box in boxes if box[0] >= skip}
+    person = np.concatenate(
+        [in_box(unturned(scans[number].xyz, degrees), box) for number, box in boxed.items()]
+    )
+    called = np.concatenate([labels[number] == Label.MOVING for number in boxed])
+    assert (person & called).sum() / (person | called).sum() > 0.85
+
+
+@variants
+def test_street_crossing(real, degrees, skip):
+    pipeline, scans, _ = run(real("vlp16-street-crossing"), degrees, skip)
+    assert_stays_put(pipeline)
+
+    def road_and_crossing(xyz):
+        x, y, _ = unturned(xyz, degrees).T
+        return ((np.abs(x) < 13) & (np.abs(y + 10) < 1.5)) | ((np.abs(x - 0.6) < 1) & (np.abs(y + 13) < 2.3))
+
+    points, cells = trail(pipeline, scans, road_and_crossing)
+    assert points <= 6  # in the shadow of a pole, where no later beam can clear them
+    assert cells == 0
+
+
+@variants
+def test_kitti(real, degrees, skip):
+    poses = from_first(run(real("kitti-0005-16beam"), degrees, skip)[0])
+    # The stereo reference is 4% too long, but gives the shape.
+    reference = np.loadtxt(real("kitti-0005-16beam") / "reference.tum")
+    scale = 42.3 / np.linalg.norm(reference[-1, 1:4] - reference[0, 1:4])
+    assert np.linalg.norm(poses[-1, :3, 3]) == pytest.approx(
+        scale * np.linalg.norm(reference[-1, 1:4] - reference[skip, 1:4]), rel=0.01
+    )
+    assert abs(poses[-1, 2, 3]) < 0.6
+    turn = Rotation.from_quat(reference[skip, 4:]).inv() * Rotation.from_quat(reference[-1, 4:])
+    assert Rotation.from_matrix(poses[-1, :3, :3]).magnitude() == pytest.approx(
+        turn.magnitude(), abs=np.radians(1.5)
+    )
+
+
+@variants
+@pytest.mark.parametrize("use_radar", [True, False])
+def test_highway(real, degrees, skip, use_radar):
+    poses = run(real("highway-radar") / "bag", degrees, skip, Settings(use_radar=use_radar))[0].trajectory()[
+        1
+    ]
+    forward, left, up = poses[-1, :3, 3] - poses[0, :3, 3]
+    assert forward == pytest.approx(3.0 * (32 - skip), rel=0.0075)
+    assert abs(left) < 2
+    assert abs(up) < 1
