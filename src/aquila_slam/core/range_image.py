@@ -20,7 +20,11 @@ class RangeImage(NamedTuple):
     xyz: np.ndarray
     range: np.ndarray  # zero without a return
     time: np.ndarray
-    pixel: np.ndarray  # for each point of the sweep, the flat index of the pixel that stands for it
+    pixel: np.ndarray  # for each point of the sweep, the flat index of the pixel that stands for it, or -1
+
+    def to_points(self, values: np.ndarray, otherwise: float = 0) -> np.ndarray:
+        """Hand each pixel's value to its points."""
+        return np.append(values, values.dtype.type(otherwise)).take(self.pixel)
 
 
 @inlined
@@ -56,8 +60,7 @@ def project(sweep: Sweep, beams: int) -> RangeImage:
     for i in range(len(sweep.xyz)):
         _add_point(image, counts, sweep.beam[i], columns[i], load(sweep.xyz[i]), ranges[i], sweep.time[i])
     for i in range(len(sweep.xyz)):
-        row = sweep.beam[i]
-        image.pixel[i] = row * COLUMNS + _column_at_range(image, row, columns[i], ranges[i])
+        image.pixel[i] = _pixel_at_range(image, sweep.beam[i], columns[i], ranges[i])
     return image
 
 
@@ -78,14 +81,15 @@ def _add_point(
 
 
 @inlined
-def _column_at_range(image: RangeImage, row: int, column: int, distance: float) -> int:
-    """A point that lost its pixel to a nearer surface belongs with the neighbour at its own range."""
-    best, miss = np.int64(column), abs(image.range[row, column] - distance)
-    if miss > SAME_SURFACE:
-        for step in (-1, 1, -2, 2):
-            other = wrap(column + step)
-            if image.range[row, other] > 0 and abs(image.range[row, other] - distance) < miss:
-                best, miss = other, abs(image.range[row, other] - distance)
+def _pixel_at_range(image: RangeImage, row: int, column: int, distance: float) -> int:
+    """A point that lost its pixel to a nearer surface belongs with a neighbour at its own range, if any."""
+    best, least = -1, 3 * SAME_SURFACE + 0.02 * distance
+    for step in (0, -1, 1, -2, 2):
+        other = wrap(column + step)
+        if image.range[row, other] > 0 and abs(image.range[row, other] - distance) < least:
+            best, least = row * COLUMNS + other, abs(image.range[row, other] - distance)
+            if least < SAME_SURFACE:
+                break
     return best
 
 

@@ -117,7 +117,12 @@ class Estimate:
     motion: Motion
     covariance: np.ndarray  # 12x12: position, rotation and twist, in the LiDAR frame
     blind_directions: np.ndarray  # unit rows in the LiDAR frame, along which no geometry holds the pose
-    fit: float  # the share of the features that lie on the map
+    fit: float  # the share of the upright features that lie on the map
+
+    @property
+    def knows_twist(self) -> bool:
+        """False for the first scan, which has nothing to be compared with."""
+        return bool(self.covariance[:3, :3].any())
 
 
 @dataclass(frozen=True)

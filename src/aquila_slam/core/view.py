@@ -67,10 +67,7 @@ def _clear_range(beams: np.ndarray, column: int, row: int) -> float:
     if nearest < math.inf:
         return nearest
     # Sky lies above a beam that reached far, which rules out blind sectors and things too near to measure.
-    if row == 0 or beams[column, row - 1].clear < SKY_RANGE / 3:
-        return 0.0
-    below = beams[column, row - 1]
-    return SKY_RANGE if beams[column, row].rise > 0 else min(below.clear, SKY_RANGE)
+    return SKY_RANGE if row > 0 and beams[column, row - 1].clear > SKY_RANGE / 3 else 0.0
 
 
 @inlined
@@ -81,6 +78,16 @@ def _widen(beams: np.ndarray, column: int, row: int) -> None:
         for step in range(2, min(int(SIDESTEP / (distance * COLUMN_ANGLE) + 1.5), 6)):
             for other in (wrap(column - step), wrap(column + step)):
                 beams[other, row].clear = min(beams[other, row].clear, distance)
+
+
+@inlined
+def _clear_beside_shadow(view: View, column: int, row: int, nearest: float) -> float:
+    """A neighbour that ended on something far in front is not the point's own surface, misplaced."""
+    clear = max(view.beams[column, row].range, SKY_RANGE)
+    for step in (-1, 0, 1):
+        other = view.beams[wrap(column + step), row].range
+        clear = min(clear, other) if other > nearest else clear
+    return clear
 
 
 @inlined
@@ -113,8 +120,10 @@ def _residual(view: View, column: int, rise: float, distance: float, reach: floa
         row -= 1
     while row + 1 < len(beams) and beams[row + 1].rise <= rise:
         row += 1
-    lower, upper = beams[row], beams[min(row + 1, len(beams) - 1)]
-    nearest = lower if abs(lower.rise - rise) <= abs(upper.rise - rise) else upper
+    above = min(row + 1, len(beams) - 1)
+    lower, upper = beams[row], beams[above]
+    nearest_row = row if abs(lower.rise - rise) <= abs(upper.rise - rise) else above
+    nearest = beams[nearest_row]
     miss, tolerance = abs(nearest.rise - rise) * distance, _margin(distance)
     if miss > reach:
         return math.nan
@@ -122,8 +131,12 @@ def _residual(view: View, column: int, rise: float, distance: float, reach: floa
         return math.inf
     if nearest.range > 0 and abs(nearest.range - distance) < tolerance:
         return 0.0
-    if miss < NEAR_MISS and nearest.clear - distance > tolerance + GRAZING * miss:
-        return nearest.clear - distance
+    if miss < NEAR_MISS:
+        clear = nearest.clear
+        if (nearest.range > distance or nearest.range == 0) and 0 < clear < distance - 2 * tolerance:
+            clear = _clear_beside_shadow(view, column, nearest_row, distance - 2 * tolerance)
+        if clear - distance > tolerance + GRAZING * miss:
+            return clear - distance
     if lower.rise <= rise < upper.rise and min(lower.clear, upper.clear) - distance > tolerance:
         return min(lower.clear, upper.clear) - distance
     if 0 < nearest.range < distance and max(lower.range, upper.range) < distance + tolerance:

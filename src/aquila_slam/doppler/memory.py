@@ -20,6 +20,7 @@ SETTLING = 1.5  # s by which a mover's surface can be in place before it stops
 VEHICLE = 3.5  # m: the side of a longer mover is in place for far longer than that
 RECOGNISED = 0.5  # share of an object that must lie where a mover was
 NEWLY_THERE = 0.2  # share of it that must not have stood there before that mover came
+RESTING = 0.8  # share of it that stands still, once it has stopped
 SHRINKAGE = 0.98  # of a mover's remembered size, each scan
 
 TRACE = np.dtype(
@@ -44,27 +45,20 @@ class MoverMemory:
         """Given which objects move now, say which others have only paused, and remember both."""
         stamp, sample = scan.estimate.stamp, np.flatnonzero(scan.object >= 0)
         sample = sample[:: len(sample) // SAMPLE + 1]
-        places, objects = (
-            se3.apply(scan.estimate.motion.pose, scan.xyz.take(sample, axis=0)),
-            scan.object[sample],
-        )
+        places = se3.apply(scan.estimate.motion.pose, scan.xyz.take(sample, axis=0))
         nearest = _nearest_traces(self._traces, Buckets.of(self._traces["place"], 2 * NEAR), places)
-        traced = np.flatnonzero(nearest != NONE)
-        traces, counts = (
-            self._traces.take(nearest[traced]),
-            np.bincount(objects[traced], minlength=len(moving)),
-        )
+        objects, traced = scan.object[sample], np.flatnonzero(nearest != NONE)
+        traces = self._traces.take(nearest[traced])
+        counts = np.bincount(objects[traced], minlength=len(moving))
 
         def recalled(values: np.ndarray) -> np.ndarray:
             return np.bincount(objects[traced], values, len(moving)) / np.maximum(counts, 1)
 
-        size, known_size, moved_for = (
-            extents(scan.xyz, scan.object, len(moving)),
-            recalled(traces["size"]),
-            recalled(traces["moved_for"]),
-        )
+        size, known_size = extents(scan.xyz, scan.object, len(moving)), recalled(traces["size"])
+        moved_for = recalled(traces["moved_for"])
         paused_for = stamp - traces["moved_at"]
-        newly_there = recalled(scan.standing_for[sample[traced]] < paused_for + SETTLING) > NEWLY_THERE
+        # `standing_for` comes in doubling steps.
+        newly_there = recalled(scan.standing_for[sample[traced]] < 2 * paused_for + SETTLING) > NEWLY_THERE
         held = ~moving & (counts > RECOGNISED * np.bincount(objects, minlength=len(moving)))
         held &= (size < 1.3 * known_size + 0.5) & (newly_there | (known_size > VEHICLE))
         held &= (moved_for > CREDIBLE) & (recalled(paused_for) < self._hold_time)
@@ -73,11 +67,16 @@ class MoverMemory:
         self._traces["seen_at"][nearest[traced[held[objects[traced]]]]] = stamp
         on_movers = np.flatnonzero(moving[objects])
         fresh = np.empty(len(on_movers), TRACE)
-        fresh["place"], fresh["moved_at"], fresh["seen_at"] = places[on_movers], stamp, stamp
+        fresh["place"], fresh["seen_at"] = places[on_movers], stamp
+        fresh["moved_at"] = stamp - scan.standing_for[sample[on_movers]].astype(float)
         fresh["size"] = np.maximum(size, SHRINKAGE * known_size)[objects[on_movers]]
         fresh["moved_for"] = moved_for[objects[on_movers]] + stamp - (self._stamp or stamp)
         self._remember(fresh, stamp)
-        return Recall(held, moving & (moved_for > 0) & (moved_for < SETTING_OFF))
+        # Evidence of arrival outlasts the motion by some seconds.
+        resting = recalled(scan.standing_for[sample[traced]] > CREDIBLE) > RESTING
+        return Recall(
+            held | (moving & resting & (size < VEHICLE)), moving & (moved_for > 0) & (moved_for < SETTING_OFF)
+        )
 
     def _remember(self, fresh: np.ndarray, stamp: float) -> None:
         recent = self._traces.compress(self._traces["seen_at"] > stamp - OCCLUSION)

@@ -13,9 +13,10 @@ from aquila_slam.core.records import (
 )
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.memory import MoverMemory
-from aquila_slam.doppler.targets import STILL, judge_targets
+from aquila_slam.doppler.targets import judge_targets, stands_still
 
-STANDING_SHARE = 0.5  # of an object, beyond which Doppler cannot call it moving
+MAJORITY = 2  # returns: one could be clutter
+STANDING_SHARE = 0.15  # of an object, beyond which Doppler cannot call it moving
 
 
 class DopplerFilter:
@@ -26,7 +27,7 @@ class DopplerFilter:
         targets = judge_targets(scan.synced.radar, scan)
         moving = _moving_objects(scan, targets)
         held, setting_off = self._memory.recall(scan, moving)
-        verdicts = np.select([moving, held], [Verdict.MOVING, Verdict.HELD], Verdict.STATIC)
+        verdicts = np.select([held, moving], [Verdict.HELD, Verdict.MOVING], Verdict.STATIC)
         # Ground is object -1, so its value goes last.
         verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8).take(scan.object)
         setting_off = np.append(setting_off, False).take(scan.object)
@@ -39,12 +40,10 @@ def _moving_objects(scan: SegmentedScan, targets: RadarTargets) -> np.ndarray:
     def count(points: np.ndarray) -> np.ndarray:
         return np.bincount(slots[points], minlength=slots.max() + 1)[1:]
 
-    for_motion, against = (
-        count(targets.point[targets.target_class == kind])
-        for kind in (TargetClass.MOVING, TargetClass.STATIC)
-    )
-    standing = count(scan.standing_for > STILL) > STANDING_SHARE * np.bincount(slots)[1:]
-    return (count(scan.moving) > 0) | ((for_motion > against + (scan.standing_for.max() < STILL)) & ~standing)
+    votes = count(targets.point[targets.target_class == TargetClass.MOVING])
+    votes -= count(targets.point[targets.target_class == TargetClass.STATIC])
+    standing = count(stands_still(scan)) > STANDING_SHARE * np.bincount(slots)[1:]
+    return (count(scan.moving) > 0) | ((votes >= MAJORITY) & ~standing & scan.estimate.knows_twist)
 
 
 def _ego_velocity(scan: SegmentedScan, targets: RadarTargets, verdict: np.ndarray) -> EgoVelocity | None:

@@ -19,16 +19,24 @@ STALE = 0.5  # s from a sweep, beyond which it cannot support a return
 STILL = 0.25  # s in place, which contradicts a return that says it moves
 
 
+def stands_still(scan: SegmentedScan) -> np.ndarray:
+    """The points that have been in place for a while, or for all of a history that is shorter."""
+    return scan.standing_for >= np.clip(scan.standing_for.max(), 0.01, STILL)
+
+
 def judge_targets(returns: np.ndarray, scan: SegmentedScan) -> RadarTargets:
     """A return is a ghost unless the LiDAR has something there that could have given it."""
     twist = scan.estimate.motion.twist
+    if not scan.estimate.knows_twist and scan.synced.ego_velocities:
+        best = scan.synced.ego_velocities[0]
+        twist = np.r_[best.speed * best.direction, 0.0, 0.0, 0.0]
     radial_speed = compensate(returns, twist)
     claims_motion = np.abs(radial_speed) > static_tolerance(returns, twist)
     point = np.full(len(returns), -1)
     if len(returns):
         upright = np.flatnonzero(scan.object >= 0)
         upright = upright[thinned(scan.xyz.take(upright, axis=0), SPACING)]
-        could_move = scan.moving[upright] | (scan.standing_for[upright] < STILL)
+        could_move = scan.moving[upright] | ~stands_still(scan)[upright]
         found = _nearest_points(returns, claims_motion, scan.xyz.take(upright, axis=0), could_move, scan.up)
         point[found >= 0] = upright[found[found >= 0]]
     target_class = np.select(

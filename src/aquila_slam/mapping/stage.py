@@ -28,8 +28,8 @@ class Mapper:
         odometry = self._odometry = self._odometry or Odometry(self._settings, quick.motion.pose, MEMORY)
         guess = odometry.latest and quick.motion.carried(self._last_quick_pose, odometry.latest.motion.pose)
         features = segmented.features.compress(scan.verdict[segmented.feature_points] == Verdict.STATIC)
-        if self._at_rest(quick):  # nothing can keep pace, and the viewpoint does not change
-            features["doubt"] = features["drift"] = 0.0
+        if self._at_rest(quick):  # nothing can keep pace with a robot at rest
+            features["doubt"] = 0.0
         estimate = odometry.align(
             features, quick.stamp, [scan.ego_velocity] if scan.ego_velocity else [], guess
         )

@@ -108,7 +108,7 @@ def _in_reach(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.nd
 def _ended_lower(voxel: np.record, residual: float, sensor: Vector) -> bool:
     """Beams skim true ground closely. Only one that lands well below a voxel shows that it was a foot."""
     ray = subtract(load(voxel.xyz), sensor)
-    return residual * abs(ray[2]) / norm(ray) > 0.03 + 0.004 * norm(ray)
+    return 0.03 + 0.004 * norm(ray) < residual * abs(ray[2]) / norm(ray) < np.inf
 
 
 @kernel
@@ -116,8 +116,7 @@ def _count_misses(voxels: np.ndarray, numbers: np.ndarray, residuals: np.ndarray
     for i, number in enumerate(numbers):
         voxel = voxels[number]
         if residuals[i] > 0 and (voxel.height != 0 or _ended_lower(voxel, residuals[i], load(sensor))):
-            glimpse_of_mover = residuals[i] == np.inf and voxel.hits <= 3
-            patience = 0 if glimpse_of_mover else 1 + (voxel.hits > 10) + (voxel.hits > 100)
+            patience = (voxel.hits > 10) + (0 if residuals[i] == np.inf else 1 + (voxel.hits > 100))
             voxel.misses = GONE if voxel.misses >= patience else voxel.misses + 1
         elif residuals[i] == 0:
             voxel.misses = 0

@@ -33,7 +33,6 @@ UPRIGHT = math.cos(math.radians(12.0))
 REGION = 2.0  # m
 DOUBT = 0.2  # m by which a region within COMPANY may have moved unnoticed
 COMPANY = 12.0  # m
-DRIFT = 0.01  # m
 
 FEATURE = np.dtype(
     [
@@ -41,7 +40,6 @@ FEATURE = np.dtype(
         ("normal", "f8", 3),  # toward the sensor; zero for an upright edge
         ("time", "f8"),
         ("doubt", "f8"),  # variance added until the map has shown that this is no mover
-        ("drift", "f8"),  # variance added because the visible side of an edge shifts with the viewpoint
         ("pixel", "i4"),
         ("is_edge", "?"),
     ],
@@ -55,9 +53,6 @@ def extract_features(image: RangeImage, up: np.ndarray) -> np.ndarray:
     # So each region nearby has a limited say, however many it holds.
     squared_range = np.einsum("ij,ij->i", features["point"], features["point"])
     features["doubt"] *= neighbours(features, up) * (DOUBT * np.minimum(COMPANY**2 / squared_range, 1.0)) ** 2
-    # All edges drift the same way, so together they too have a limited say.
-    edges = features["is_edge"]
-    features["drift"] = edges * edges.sum() * DRIFT**2 * np.minimum(COMPANY**2 / squared_range, 1.0)
     return features
 
 

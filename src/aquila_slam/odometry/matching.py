@@ -64,7 +64,7 @@ def match(patches: Patches, features: np.ndarray, motion: Motion, slack: Slack, 
             continue
         patch, noise = patches.items[index], (ANGLE_NOISE * distance) ** 2
         normal, mean = load(patch.normal), load(patch.mean)
-        doubt = feature.drift + (feature.doubt if patch.baseline < PROOF else 0.0)
+        doubt = feature.doubt if patch.baseline < PROOF else 0.0
         if feature.is_edge:
             noise += EDGE_NOISE**2
             sideways = (normal[1], -normal[0], 0.0)

@@ -16,6 +16,7 @@ RECEDING_AGE = 2.0  # s
 VACATED_SHARE = 0.1
 MOVING_SHARE = 0.25  # of an object's pixels
 FEWEST_PIXELS, FEWEST_IN_PART = 3, 12
+UNDERFOOT = 0.15  # m of range
 HIGHEST_FOOT = 1.8  # m: what starts above this is foliage, not traffic
 
 
@@ -38,7 +39,16 @@ def decide(evidence: Evidence, image: RangeImage) -> Decision:
     parts = find_objects(image, (arrived & ~moving).reshape(image.range.shape))
     moving_parts = _moving_objects(parts, arrived, standing, evidence.height, FEWEST_IN_PART, 3)
     objects = np.where(moving_parts, evidence.objects.max() + 1 + parts, evidence.objects)
-    return Decision(moving | moving_parts, objects, standing_for)
+    moving |= moving_parts
+    # Feet and wheels pass for ground, but lie straight below their owner.
+    ranges = image.range.ravel()
+    feet = np.flatnonzero(
+        moving[COLUMNS:]
+        & (objects[:-COLUMNS] < 0)
+        & (np.abs(ranges[COLUMNS:] - ranges[:-COLUMNS]) < UNDERFOOT)
+    )
+    moving[feet], objects[feet] = True, objects[feet + COLUMNS]
+    return Decision(moving, objects, standing_for)
 
 
 @kernel

@@ -47,7 +47,7 @@ class Segmenter:
         self._history.add(frame._replace(objects=decision.objects))
         self._companions.update(frame, decision.moving)
         self._alignment.insert(features.compress(~companion & ~decision.moving[features["pixel"]]))
-        point_in_pixel = np.zeros(image.range.size, np.int64)
+        point_in_pixel = np.zeros(image.range.size + 1, np.int64)
         point_in_pixel[image.pixel] = np.arange(len(image.pixel))
         return SegmentedScan(
             synced=scan,
@@ -55,10 +55,10 @@ class Segmenter:
             estimate=estimate,
             up=self._up,
             xyz=deskew(estimate.motion, sweep.xyz, sweep.time),
-            height=height.take(image.pixel),
-            object=decision.objects.take(image.pixel),
-            moving=decision.moving.take(image.pixel),
-            standing_for=decision.standing_for.take(image.pixel),
+            height=image.to_points(height),
+            object=image.to_points(decision.objects, -1),
+            moving=image.to_points(decision.moving),
+            standing_for=image.to_points(decision.standing_for),
             features=features,
             feature_points=point_in_pixel[features["pixel"]],
         )
