@@ -46,9 +46,17 @@ def cloud_message(columns, order="<", gap=0, height=1, row_padding=0):
         field[:] = values.reshape(height, width)
     return SimpleNamespace(
         header=SimpleNamespace(stamp=SimpleNamespace(sec=STAMP, nanosec=0)),
-        fields=[SimpleNamespace(name=name, datatype=code, offset=offset) for (name, code, _), offset in zip(columns, offsets, strict=False)],
-        height=height, width=width, point_step=step, row_step=data.shape[1], is_bigendian=order == ">", data=data.ravel(),
-    )  # fmt: skip
+        fields=[
+            SimpleNamespace(name=name, datatype=code, offset=offset)
+            for (name, code, _), offset in zip(columns, offsets, strict=False)
+        ],
+        height=height,
+        width=width,
+        point_step=step,
+        row_step=data.shape[1],
+        is_bigendian=order == ">",
+        data=data.ravel(),
+    )
 
 
 @given(st.data(), st.sampled_from([None, *TIME_FIELDS]), st.sampled_from([7, 8]), st.sampled_from("<>"))

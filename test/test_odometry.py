@@ -27,9 +27,9 @@ def endless_corridor(rng):
 def yard(driver):
     def make(rng):
         world = World(rng, driver.route(rng), lambda x, _: 0 * x)
-        world.scatter(props.car, 25, 6, 20)
-        world.scatter(props.tree, 20, 6, 25)
-        world.scatter(lambda rng: props.box(*rng.uniform(5, 10, 3)), 8, 15, 30)
+        world.scatter(props.car, (25, 26), 6, 20)
+        world.scatter(props.tree, (20, 21), 6, 25)
+        world.scatter(lambda rng: props.building(rng, (5, 10)), (8, 9), 15, 30)
         return world
 
     return make

@@ -137,8 +137,8 @@ def _map(recording: "Recording", output: Path, settings: "Settings", labels: boo
         summary = map_recording(recording, output, settings, labels, advance)
     scans = summary["scans"]
     console.print(
-        f"Mapped {scans['used']} of {scans['read']} scans ({summary['duration']:.1f} s, {summary['distance']:.1f} m) "
-        f"in {time.perf_counter() - start:.1f} s."
+        f"Mapped {scans['used']} of {scans['read']} scans "
+        f"({summary['duration']:.1f} s, {summary['distance']:.1f} m) in {time.perf_counter() - start:.1f} s."
     )
     for reason, count in scans["skipped"].items():
         console.print(f"Skipped {count} with {reason}.")

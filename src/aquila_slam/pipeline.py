@@ -40,7 +40,7 @@ class Pipeline:
     def feed(self, message: Scan | RadarScan) -> Result | None:
         """Take the next message. A LiDAR scan gives a result, unless it has to be skipped."""
         segmented = self._segment(message)
-        return segmented and self._map(segmented)
+        return self._map(segmented) if segmented else None
 
     def stream(self, messages: Iterable[Scan | RadarScan]) -> Iterator[tuple[Scan, Result | None]]:
         """Each LiDAR scan with what `feed` would give for it, on two cores."""
@@ -48,7 +48,7 @@ class Pipeline:
         for scan, segmented in prefetched(
             (scan, segmented) for scan, segmented in steps if isinstance(scan, Scan)
         ):
-            yield scan, segmented and self._map(segmented)
+            yield scan, self._map(segmented) if segmented else None
 
     def _segment(self, message: Scan | RadarScan) -> SegmentedScan | None:
         if isinstance(message, RadarScan):
@@ -69,7 +69,8 @@ class Pipeline:
 
     def leftover_targets(self) -> RadarTargets | None:
         """The radar returns that came after the last scan, judged by that scan."""
-        return self._last_segmented and judge_targets(self.synchronizer.take_radar(), self._last_segmented)
+        last = self._last_segmented
+        return judge_targets(self.synchronizer.take_radar(), last) if last else None
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""

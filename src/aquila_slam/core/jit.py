@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 
+Record = Any  # one element of a structured array, whose fields kernels reach as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]

@@ -28,7 +28,7 @@ class RangeImage(NamedTuple):
 
 
 @inlined
-def column_of(point: Vector) -> int:
+def column_of(point: Vector) -> np.int32:
     return np.int32(min(bearing(point[0], point[1]) * COLUMNS, COLUMNS - 0.5))
 
 

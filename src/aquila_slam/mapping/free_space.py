@@ -13,12 +13,12 @@ FREE_RANGE = 25.0  # m
 
 @kernel
 def free_reach(xyz: np.ndarray, pose: np.ndarray, low: np.ndarray, blocking: np.ndarray) -> np.ndarray:
-    """For each heading, how far it is free: to the farthest `low` return, unless a `blocking` one is nearer."""
+    """How far each heading is free: to its farthest `low` return, unless a `blocking` one is nearer."""
     farthest, blocked = np.zeros(COLUMNS), np.full(COLUMNS, FREE_RANGE)
     for i in range(len(xyz)):
         if low[i]:
             point = rotate(pose, load(xyz[i]))
-            column, distance = column_of(point), math.sqrt(point[0] ** 2 + point[1] ** 2)
+            column, distance = int(column_of(point)), math.sqrt(point[0] ** 2 + point[1] ** 2)
             farthest[column] = max(farthest[column], distance)
             if blocking[i]:
                 blocked[column] = min(blocked[column], distance)

@@ -26,7 +26,9 @@ class Mapper:
     def process(self, scan: JudgedScan) -> Estimate:
         segmented, quick = scan.segmented, scan.segmented.estimate
         odometry = self._odometry = self._odometry or Odometry(self._settings, quick.motion.pose, MEMORY)
-        guess = odometry.latest and quick.motion.carried(self._last_quick_pose, odometry.latest.motion.pose)
+        guess = None
+        if odometry.latest:
+            guess = quick.motion.carried(self._last_quick_pose, odometry.latest.motion.pose)
         features = segmented.features.compress(scan.verdict[segmented.feature_points] == Verdict.STATIC)
         if self._at_rest(quick):  # nothing can keep pace with a robot at rest
             features["doubt"] = 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.vectors import Vector, advance, dot, load, norm, store, subtract
 from aquila_slam.core.view import View, look
 from aquila_slam.core.voxels import claim, voxel_key, voxel_table
@@ -83,7 +83,7 @@ def _merge(voxels: np.ndarray, count: int, table: np.ndarray, additions: np.ndar
 
 
 @inlined
-def _absorb(voxel: np.record, addition: np.record) -> None:
+def _absorb(voxel: Record, addition: Record) -> None:
     share = addition.hits / (voxel.hits + addition.hits)
     store(voxel.xyz, advance(load(voxel.xyz), subtract(load(addition.xyz), load(voxel.xyz)), share))
     voxel.intensity += (addition.intensity - voxel.intensity) * share
@@ -105,7 +105,7 @@ def _in_reach(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 @inlined
-def _ended_lower(voxel: np.record, residual: float, sensor: Vector) -> bool:
+def _ended_lower(voxel: Record, residual: float, sensor: Vector) -> bool:
     """Beams skim true ground closely. Only one that lands well below a voxel shows that it was a foot."""
     ray = subtract(load(voxel.xyz), sensor)
     return 0.03 + 0.004 * norm(ray) < residual * abs(ray[2]) / norm(ray) < np.inf

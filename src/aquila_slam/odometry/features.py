@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.range_image import RangeImage, wrap
 from aquila_slam.core.vectors import (
     ZERO,
@@ -95,7 +95,7 @@ def _classify(image: RangeImage, segments: np.ndarray, numbers: np.ndarray, up: 
 
 
 @inlined
-def _next_parallel(segments: np.ndarray, numbers: np.ndarray, segment: np.record, side: int) -> int:
+def _next_parallel(segments: np.ndarray, numbers: np.ndarray, segment: Record, side: int) -> int:
     """The first like segment a baseline away, on the rings above (+1) or below (-1); -1 if they differ."""
     row = segment.row + side
     while 0 <= row < len(numbers) and numbers[row, segment.column] >= 0:
@@ -109,12 +109,12 @@ def _next_parallel(segments: np.ndarray, numbers: np.ndarray, segment: np.record
 
 
 @inlined
-def _gap(segment: np.record, other: np.record) -> Vector:
+def _gap(segment: Record, other: Record) -> Vector:
     return across(subtract(load(other.mean), load(segment.mean)), load(segment.tangent))
 
 
 @inlined
-def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: np.record, up: Vector) -> Vector:
+def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: Record, up: Vector) -> Vector:
     """Any two parallel lines span a plane, so ask for three, unless the two lie one above the other."""
     above, below = (
         _next_parallel(segments, numbers, segment, 1),
@@ -138,13 +138,13 @@ def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: np.record,
 
 
 @inlined
-def _facing_sensor(segment: np.record, gap: Vector) -> Vector:
+def _facing_sensor(segment: Record, gap: Vector) -> Vector:
     normal = unit(cross(load(segment.tangent), gap))
     return scale(normal, -math.copysign(1.0, dot(normal, load(segment.mean))))
 
 
 @inlined
-def _continues_upward(image: RangeImage, segment: np.record, up: Vector) -> bool:
+def _continues_upward(image: RangeImage, segment: Record, up: Vector) -> bool:
     """Whether a neighbouring ring has a return straight above or below."""
     allowed = 0.2 + 0.01 * norm(load(segment.mean))
     for row in (segment.row - 1, segment.row + 1):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.motion import Motion, at_mid_sweep
 from aquila_slam.core.vectors import (
     Vector,
@@ -115,7 +115,7 @@ def nearest_patch(patches: Patches, point: Vector, normal: Vector, is_edge: bool
 
 
 @inlined
-def in_map(feature: np.record, motion: Motion) -> tuple[Vector, Vector]:
+def in_map(feature: Record, motion: Motion) -> tuple[Vector, Vector]:
     """A feature's place and normal."""
     point = transform(motion.pose, at_mid_sweep(motion, load(feature.point), feature.time))
     return point, rotate(motion.pose, load(feature.normal))
@@ -144,7 +144,7 @@ def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, 
 
 
 @inlined
-def _found(patch: np.record, is_edge: bool, viewpoint: Vector) -> None:
+def _found(patch: Record, is_edge: bool, viewpoint: Vector) -> None:
     patch.is_edge, patch.count, patch.scans, patch.last_seen = is_edge, 0, 0, math.nan
     patch.baseline = 0.0
     store(patch.first_viewpoint, viewpoint)
@@ -154,7 +154,7 @@ def _found(patch: np.record, is_edge: bool, viewpoint: Vector) -> None:
 
 
 @inlined
-def _accumulate(patch: np.record, point: Vector, normal: Vector) -> None:
+def _accumulate(patch: Record, point: Vector, normal: Vector) -> None:
     patch.count += 1
     offset = subtract(point, load(patch.mean))
     store(patch.mean, advance(load(patch.mean), offset, 1.0 / patch.count))
@@ -167,7 +167,7 @@ def _accumulate(patch: np.record, point: Vector, normal: Vector) -> None:
 
 
 @inlined
-def _fit_plane(patch: np.record) -> None:
+def _fit_plane(patch: Record) -> None:
     """Tilt the features' own mean normal to fit their places, as far as their spread supports it."""
     normal = unit(load(patch.facing))
     u = unit(cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.7 else (0.0, 1.0, 0.0)))
@@ -183,7 +183,7 @@ def _fit_plane(patch: np.record) -> None:
 
 
 @inlined
-def _fit_edge(patch: np.record) -> None:
+def _fit_edge(patch: Record) -> None:
     xx, xy, yy = patch.scatter[0, 0], patch.scatter[0, 1], patch.scatter[1, 1]
     widest, difference = 0.5 * math.atan2(2 * xy, xx - yy), math.hypot((xx - yy) / 2, xy)
     store(patch.normal, (-math.sin(widest), math.cos(widest), 0.0))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.motion import Motion, at_mid_sweep
 from aquila_slam.core.vectors import (
     Vector,
@@ -79,8 +79,8 @@ def match(patches: Patches, features: np.ndarray, motion: Motion, slack: Slack, 
 
 @inlined
 def _fill(
-    pair: np.record,
-    feature: np.record,
+    pair: Record,
+    feature: Record,
     number: int,
     normal: Vector,
     on_plane: Vector,
@@ -94,7 +94,7 @@ def _fill(
 
 
 @inlined
-def _residual(pair: np.record, motion: Motion, slack: Slack) -> tuple[Vector, float, float]:
+def _residual(pair: Record, motion: Motion, slack: Slack) -> tuple[Vector, float, float]:
     """The deskewed point, its distance from the plane, and how far to believe the pair, from 0 to 1."""
     point = at_mid_sweep(motion, load(pair.point), pair.time)
     error = dot(load(pair.normal), transform(motion.pose, point)) - pair.offset
@@ -156,7 +156,7 @@ def linearise(matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarra
 
 @kernel
 def multiply_out(terms: np.ndarray) -> np.ndarray:
-    """The normal equations: the Hessian, with the gradient as one more column. BLAS would wake its threads."""
+    """The normal equations: the Hessian, then the gradient as a column. BLAS would wake its threads."""
     equations = np.empty((len(terms), len(terms)))
     for i in range(len(terms)):
         for j in range(i + 1):

@@ -19,6 +19,7 @@ from aquila_slam.odometry.search import MAX_TURN_RATE, search
 
 PREDICTION_SLACK = (3.0, 0.6)  # m/s^2 and rad/s^2 that a steady prediction may miss
 LONGEST_PREDICTION = 0.35  # s
+LONGEST_COAST = 3.0  # s: a longer gap is more likely a pause in the recording than a drive
 LOST = 0.5  # of the usual fit
 CLEARLY_BETTER = 0.2  # in fit
 FEW = 20  # features, which prove nothing
@@ -59,9 +60,8 @@ class Odometry:
                 stamp, Motion.steady(self._first_pose), np.diag(spread**2), np.empty((0, 3)), 1.0
             )
             return self.latest
-        prior = Prior(
-            previous.motion, previous.covariance[TWIST, TWIST].copy(), stamp - previous.stamp, self._axes
-        )
+        elapsed = min(stamp - previous.stamp, LONGEST_COAST)
+        prior = Prior(previous.motion, previous.covariance[TWIST, TWIST].copy(), elapsed, self._axes)
         if self._first_features is not None:
             prior, guess = self._find_first_twist(features, prior, ego_velocities, guess)
         alignment = self._last_alignment = self._track(features, prior, ego_velocities, guess)

@@ -39,7 +39,7 @@ class Prior(NamedTuple):
         return se3.log(se3.between(self.previous.pose, pose)) / self.elapsed
 
     def normal_equations(self, motion: Motion, stiffness: float) -> np.ndarray:
-        """Every term has heavy tails (Cauchy), so a jolt or a turn on the spot is still the LiDAR's to judge."""
+        """Every term has heavy tails (Cauchy), so a jolt or a sudden turn is the LiDAR's to judge."""
         equations = multiply_out(
             _smoothness(self._replace(ego_velocity=None), motion, self.mean_twist(motion.pose), stiffness)
         )

@@ -41,7 +41,7 @@ def search(
     """Register from the last motion, from each radar velocity, and from the best places on a grid."""
     weights = coverage_weights(features, prior.axes[2])
     previous, elapsed = prior.previous, prior.elapsed
-    starts = [(previous.twist, None)]
+    starts: list[tuple[np.ndarray, EgoVelocity | None]] = [(previous.twist, None)]
     starts += [(np.r_[radar.speed * radar.direction, previous.twist[3:]], radar) for radar in ego_velocities]
     starts += [(twist, None) for twist in _promising_twists(patches, features, weights, prior, max_speed)]
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, RangeImage
 from aquila_slam.core.vectors import ZERO, across, add, dot, load, norm, scale, store, subtract, unit
 
@@ -83,7 +83,7 @@ def _cut_run(
 
 
 @inlined
-def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: np.record) -> None:
+def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: Record) -> None:
     """LOAM's curvature, taken between the means of the thirds so that range noise does not swamp it."""
     third, time = max(len(columns) // 3, 1), 0.0
     head, tail, total = ZERO, ZERO, ZERO
@@ -106,7 +106,7 @@ def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: np.reco
 
 
 @inlined
-def _make_pole(segment: np.record, pixels: int) -> None:
+def _make_pole(segment: Record, pixels: int) -> None:
     """Its axis, which stays put, lies behind the side that we see by pi/8 of its width."""
     segment.sharp, segment.straight = True, False
     store(segment.mean, scale(load(segment.mean), 1.0 + math.pi / 8 * (pixels - 0.5) * COLUMN_ANGLE))

@@ -52,7 +52,8 @@ def write_results(pipeline: Pipeline, folder: Path, inputs: Mapping[str, str]) -
     (stamps, poses), submaps = pipeline.trajectory(), pipeline.mapper.submaps()
     write_tum(folder / "trajectory.tum", stamps, poses)
     map_points = write_pcd(folder / "map.pcd", compose_points(submaps, pipeline.settings))
-    write_grid(folder / "map.yaml", compose_grid(submaps, pipeline.settings))
+    grid = compose_grid(submaps, pipeline.settings)
+    write_grid(folder / "map.yaml", grid)
     summary = {
         "format": FORMAT,
         "version": VERSION,
@@ -67,6 +68,7 @@ def write_results(pipeline: Pipeline, folder: Path, inputs: Mapping[str, str]) -
         "duration": round(stamps[-1] - stamps[0], 3),
         "distance": round(se3.steps(poses).sum(), 3),
         "map_points": map_points,
+        "grid_resolution": round(grid.resolution, 6),
         "submaps": len(submaps),
         "seconds_per_stage": {stage: round(seconds, 3) for stage, seconds in pipeline.seconds.items()},
         "files": [*_files_in(folder), SUMMARY],

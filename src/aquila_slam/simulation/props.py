@@ -12,6 +12,11 @@ def box(length: float, width: float, height: float, lift: float = 0.0) -> Parts:
     return [shape(Kind.BOX, (0, 0, lift), (length, width, height))]
 
 
+def building(rng: Generator, sides: tuple[float, float]) -> Parts:
+    length, width, height = rng.uniform(*sides, 3)
+    return box(length, width, height + 2.0, lift=-2.0)
+
+
 def pole(rng: Generator) -> Parts:
     width = rng.uniform(0.08, 0.3)
     return [shape(Kind.CYLINDER, (0, 0, -0.3), (width, width, rng.uniform(2.5, 8.0)))]

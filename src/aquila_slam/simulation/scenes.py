@@ -1,6 +1,7 @@
 """Random layouts for each kind of scene."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -51,10 +52,10 @@ def _sway(world: World, amplitude: float) -> np.ndarray:
     return amplitude * np.sin(world.robot_travelled / world.rng.uniform(3, 9) + world.rng.uniform(0, 7))
 
 
-def _passers_by(world: World, count: int, lanes: tuple[float, float], cyclists: float) -> None:
+def _passers_by(world: World, counts: tuple[int, int], lanes: tuple[float, float], cyclists: float) -> None:
     """People who go up and down the route, or cross it."""
     rng, route = world.rng, world.route
-    for _ in range(count):
+    for _ in range(rng.integers(*counts)):
         cycling = rng.random() < cyclists
         speed = rng.uniform(2.5, 5.5) if cycling else rng.uniform(0.7, 1.8)
         covered = _progress(world, speed, pauses=rng.choice([0, 0, 1, 3])) + rng.uniform(0, 1000)
@@ -80,18 +81,18 @@ def still(rng: Generator) -> World:
     centre = np.array([length / 2, side * (width / 2 + radius)])
     world.place(props.box(length - 8, width - 10, rng.uniform(6, 14), -2.0), centre)
     world.place(props.box(8, width - 6, rng.uniform(5, 9), -2.0), centre + (rng.uniform(-10, 10), 0))
-    world.scatter(lambda rng: props.box(*rng.uniform(6, 16, 3), -2.0), rng.integers(2, 10), 24, 45)
-    world.scatter(props.tree, rng.integers(30, 80), 5.5, 25)
-    world.scatter(props.car, rng.integers(10, 30), 7.5, 14)
-    world.scatter(props.pole, rng.integers(5, 25), 5, 10)
-    world.scatter(props.bush, rng.integers(0, 30), 6.5, 20)
+    world.scatter(partial(props.building, sides=(6, 16)), (2, 10), 24, 45)
+    world.scatter(props.tree, (30, 80), 5.5, 25)
+    world.scatter(props.car, (10, 30), 7.5, 14)
+    world.scatter(props.pole, (5, 25), 5, 10)
+    world.scatter(props.bush, (0, 30), 6.5, 20)
     return world
 
 
 def crowd(rng: Generator) -> World:
     """The same, with 70 walkers and cyclists."""
     world = still(rng)
-    _passers_by(world, 70, lanes=(1.0, 5.0), cyclists=0.2)
+    _passers_by(world, (70, 71), lanes=(1.0, 5.0), cyclists=0.2)
     return world
 
 
@@ -101,9 +102,9 @@ def convoy(rng: Generator) -> World:
     driver = Driver(rng.uniform(3.0, 6.0), response=rng.uniform(3.0, 6.0)).wait(rng.uniform(3.0, 4.5))
     driver.straight(first).wait(rng.uniform(6, 9)).turn(bend, 15 / abs(bend)).straight(110 - first)
     world = World(rng, driver.wait(3.0).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.0, 0.006)))
-    world.scatter(props.pole, rng.integers(16, 40), 7, 11, overrun=50)
-    world.scatter(props.tree, rng.integers(12, 45), 9, 30, overrun=50)
-    world.scatter(lambda rng: props.box(*rng.uniform(3, 9, 3), -0.5), rng.integers(3, 12), 18, 40, overrun=50)
+    world.scatter(props.pole, (16, 40), 7, 11, overrun=50)
+    world.scatter(props.tree, (12, 45), 9, 30, overrun=50)
+    world.scatter(partial(props.building, sides=(3, 9)), (3, 12), 18, 40, overrun=50)
     places = [(props.bus, rng.uniform(-6, 6), side * rng.uniform(3.0, 5.0)) for side in (-1, 1)]
     places += [(props.car, side * rng.uniform(6, 11), rng.uniform(-0.3, 0.3)) for side in (-1, 1)]
     for make, ahead, left in places:
@@ -126,7 +127,7 @@ def corridor(rng: Generator) -> World:
         along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.3]))
         xy = world.route.beside(along, rng.uniform(-0.7, 0.7))
         world.add_mover(make(rng), xy, legs=make is props.person)
-    _passers_by(world, rng.integers(3, 7), lanes=(0.7, half - 0.4), cyclists=0.0)
+    _passers_by(world, (3, 7), lanes=(0.7, half - 0.4), cyclists=0.0)
     return world
 
 
@@ -142,7 +143,7 @@ def warehouse(rng: Generator) -> World:
             world.place(props.rack(rng, bay), (1 + (place + 0.5) * bay, (row - 0.5) * pitch))
     low, high = (-7.0, -2.5 * pitch), (bays * bay + 9, 4.5 * pitch)
     _room(world, [low, (high[0], low[1]), high, (low[0], high[1])], 7.0)
-    _passers_by(world, rng.integers(4, 12), lanes=(0.8, 1.1), cyclists=0.0)
+    _passers_by(world, (4, 12), lanes=(0.8, 1.1), cyclists=0.0)
     return world
 
 
@@ -153,10 +154,10 @@ def ramps(rng: Generator) -> World:
     driver = Driver(rng.uniform(1.0, 2.0)).wait(1.0).straight(bends[-1] + 6).turn(rng.uniform(-2, 2), 3.0)
     route = driver.straight(8).route(rng, weave=0.06)
     world = World(rng, route, lambda x, _: np.interp(x, bends, (0, run * grade, run * grade, 0)))
-    world.scatter(lambda rng: props.box(*rng.uniform(4, 10, 3), -2.0), rng.integers(5, 12), 12, 25)
-    world.scatter(props.pole, rng.integers(10, 25), 4.5, 9)
-    world.scatter(props.tree, rng.integers(5, 20), 6, 20)
-    _passers_by(world, rng.integers(5, 20), lanes=(1.0, 4.0), cyclists=0.1)
+    world.scatter(partial(props.building, sides=(4, 10)), (5, 12), 12, 25)
+    world.scatter(props.pole, (10, 25), 4.5, 9)
+    world.scatter(props.tree, (5, 20), 6, 20)
+    _passers_by(world, (5, 20), lanes=(1.0, 4.0), cyclists=0.1)
     return world
 
 

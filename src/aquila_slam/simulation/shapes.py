@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.vectors import Vector, add, advance, bearing, dot, load, scale, subtract
 
 SECTORS = 360
@@ -103,7 +103,7 @@ def _ball(start: Vector, direction: Vector) -> tuple[float, float]:
 
 
 @inlined
-def _in_unit_frame(solid: np.record, cosine: float, sine: float, a: Vector) -> Vector:
+def _in_unit_frame(solid: Record, cosine: float, sine: float, a: Vector) -> Vector:
     along, across = cosine * a[0] + sine * a[1], cosine * a[1] - sine * a[0]
     return along / solid.half[0], across / solid.half[1], a[2] / solid.half[2]
 

@@ -55,12 +55,13 @@ class World:
     def scatter(
         self,
         make: Callable[[np.random.Generator], Parts],
-        count: int,
+        counts: tuple[int, int],
         near: float,
         far: float,
         overrun: float = 0.0,
     ) -> None:
-        """Place things to either side of the route, none nearer than `near`, and up to `overrun` past its ends."""
+        """Place things beside the route, none nearer than `near`, and up to `overrun` past its ends."""
+        count = self.rng.integers(*counts)
         along = self.rng.uniform(-far - overrun, self.route.length + far + overrun, count)
         left = self.rng.uniform(near, far, count) * self.rng.choice([-1, 1], count)
         for xy in self.route.beside(along, left):
