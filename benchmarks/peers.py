@@ -3,6 +3,7 @@
 usage: peers.py PEER VOXEL_SIZE SCANS.npz RESULT.npz
 """
 
+import os
 import sys
 import time
 
@@ -51,6 +52,7 @@ def kiss_slam(voxel_size):
 
 def dufomap(voxel_size):
     """Its scans come placed in the world, by true poses where there are any."""
+    os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112
     from dufomap import dufomap
 
     voids, scans, online = dufomap(voxel_size, 0.2, 1), [], []

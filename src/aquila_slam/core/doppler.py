@@ -39,23 +39,19 @@ def fit_ego_velocity(returns: np.ndarray, T_lidar_radar: np.ndarray) -> EgoVeloc
     # A faint pull against sideways motion settles what returns at a single bearing leave open.
     solver = np.linalg.solve(sight.T @ sight + np.diag([1e-6, 1e-2]), sight.T)
     velocity = solver @ closing
-    heading = (
-        velocity / np.hypot(*velocity) if np.hypot(*velocity) > 3 * RANGE_RATE_NOISE else np.array([1.0, 0.0])
-    )
+    speed = np.hypot(*velocity)
+    heading = velocity / speed if speed > 3 * RANGE_RATE_NOISE else np.array([1.0, 0.0])
+
     gain, passing = heading @ solver, sight @ (velocity[1], -velocity[0])
-    variance = (
-        gain**2 @ (RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2)
-        + (MOUNT_YAW_ERROR * gain @ passing) ** 2
-    )
-    time = float(returns["time"].mean())
-    variance += CLOCK_NOISE**2 + (ACCELERATION * time) ** 2
+    variance = gain**2 @ (RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2)
+    variance += (MOUNT_YAW_ERROR * gain @ passing) ** 2
+    variance += CLOCK_NOISE**2 + (ACCELERATION * returns["time"].mean()) ** 2
+
     ahead, left = sight.T * returns["range"]
-    flanking = (
-        min((left > 0.5).sum(), (left < -0.5).sum()) >= 2 and np.ptp(ahead) > 4.0 and abs(heading[0]) > 0.95
-    )
-    return EgoVelocity(
-        heading @ velocity, variance, heading @ plane, returns["origin"][0], len(returns), flanking
-    )
+    on_both_sides = min((left > 0.5).sum(), (left < -0.5).sum()) >= 2
+    flanking = on_both_sides and np.ptp(ahead) > 4.0 and abs(heading[0]) > 0.95
+    origin = returns["origin"][0]
+    return EgoVelocity(heading @ velocity, variance, heading @ plane, origin, len(returns), flanking)
 
 
 def speed_error(radar: EgoVelocity, twist: np.ndarray) -> float:

@@ -8,6 +8,8 @@ import numpy as np
 
 from aquila_slam.core.motion import Motion
 
+LONGEST_SWEEP = 1.0  # s
+
 
 class Label(IntEnum):
     """A point's class, numbered as in SemanticKITTI-MOS."""

@@ -34,7 +34,7 @@ class Settings(BaseModel):
     voxel_size: float = Field(default=0.1, ge=0.02, le=1, description="The resolution of the 3-D map.")
     grid_resolution: float = Field(default=0.1, ge=0.02, le=1, description="The side of a grid cell.")
     min_obstacle_height: float = Field(default=0.12, gt=0, description="Lower things are free in the grid.")
-    robot_height: float = Field(default=1.5, gt=0, description="Higher things are free in the grid.")
+    robot_height: float = Field(default=1.5, gt=0, le=5, description="Higher things are free in the grid.")
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from aquila_slam.core.doppler import BEARING_NOISE, MOUNT_YAW_ERROR, compensate, static_tolerance
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.records import RadarTargets, SegmentedScan, TargetClass
-from aquila_slam.core.vectors import across, advance, dot, load, subtract
+from aquila_slam.core.vectors import across, advance, dot, load, norm, subtract
 from aquila_slam.core.voxels import thinned
 
 RANGE_GATE = 0.6  # m
@@ -52,18 +52,15 @@ def _nearest_points(
     found, origin = np.full(len(returns), -1), load(returns[0].origin)
     ranges = np.empty(len(xyz), np.float32)
     for i in range(len(xyz)):
-        offset = subtract(load(xyz[i]), origin)
-        ranges[i] = math.sqrt(dot(offset, offset))
+        ranges[i] = norm(subtract(load(xyz[i]), origin))
     for number, echo in enumerate(returns):
         distance = echo.range - echo.range_rate * echo.time  # at the middle of the sweep
         gate, least = RANGE_GATE + CLOCK_GATE * abs(echo.range_rate), 1.0
         for i in range(len(xyz) if abs(echo.time) < STALE else 0):
             if abs(ranges[i] - distance) < gate and (could_move[i] or not claims_motion[number]):
                 miss = subtract(load(xyz[i]), advance(origin, load(echo.direction), ranges[i]))
-                level = across(miss, load(up))
-                cost = ((ranges[i] - distance) / gate) ** 2 + dot(level, level) / (
-                    0.3 + BEARING_GATE * distance
-                ) ** 2
+                sideways = norm(across(miss, load(up))) / (0.3 + BEARING_GATE * distance)
+                cost = ((ranges[i] - distance) / gate) ** 2 + sideways**2
                 if cost < least and abs(dot(miss, load(up))) < 1.0 + ELEVATION_GATE * distance:
                     found[number], least = i, cost
     return found

@@ -19,9 +19,9 @@ CLOUD = "sensor_msgs/msg/PointCloud2"
 RADAR = "radar_msgs/msg/RadarScan"
 
 
-def known_types(store: Stores = Stores.ROS2_JAZZY) -> Typestore:
+def known_types() -> Typestore:
     """The standard messages, and the radar's."""
-    types = get_typestore(store)
+    types = get_typestore(Stores.ROS2_JAZZY)
     for name, definition in RADAR_DEFINITIONS.items():
         types.register(get_types_from_msg(definition, name))
     return types

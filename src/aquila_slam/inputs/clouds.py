@@ -3,12 +3,11 @@
 import numpy as np
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import Scan
+from aquila_slam.core.records import LONGEST_SWEEP, Scan
 
 TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time")
 RING_FIELDS = ("ring", "channel")
 INTENSITY_FIELDS = ("intensity", "reflectivity", "i")
-LONGEST_SWEEP = 1.0  # s
 
 
 def scan_from_fields(points: np.ndarray, stamp: float) -> Scan:

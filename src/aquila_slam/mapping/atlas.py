@@ -27,24 +27,19 @@ class Atlas:
     def add(self, scan: JudgedScan, motion: Motion) -> None:
         sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
         xyz, static = deskew(motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
-        position, part = motion.pose[:3, 3], self._scans % CLEARING_PARTS
-        ranges = locate(xyz)[1]
+        position, ranges, part = motion.pose[:3, 3], locate(xyz)[1], self._scans % CLEARING_PARTS
         depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
         view = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1)
         for submap in self.submaps:
             if submap.distance_to(position) < RADIUS + CLEARING_RANGE:
-                submap.voxels.clear_seen_through(
-                    view, se3.between(submap.T_map_submap, motion.pose), part, CLEARING_PARTS
-                )
+                pose = se3.between(submap.T_map_submap, motion.pose)
+                submap.voxels.clear_seen_through(view, pose, part, CLEARING_PARTS)
 
         submap = self._submap_at(position)
         pose = se3.between(submap.T_map_submap, motion.pose)
         kept = np.flatnonzero(static & (ranges < settings.map_range))
-        submap.voxels.add(
-            as_voxels(
-                se3.apply(pose, xyz.take(kept, axis=0)), sweep.intensity[kept], height[kept], ranges[kept]
-            )
-        )
+        places = se3.apply(pose, xyz.take(kept, axis=0))
+        submap.voxels.add(as_voxels(places, sweep.intensity[kept], height[kept], ranges[kept]))
         if part == 0:
             low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
             submap.mark_free(pose, free_reach(xyz, pose, low, blocking))

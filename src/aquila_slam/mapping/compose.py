@@ -42,10 +42,7 @@ def compose_points(submaps: list[Submap], settings: Settings) -> Iterator[np.nda
 
     def split(submap: Submap) -> Iterator[tuple[int, np.ndarray]]:
         voxels = _placed(submap)
-        x, y = (
-            np.floor(voxels["xyz"][:, axis].astype(float) / settings.voxel_size).astype(int) // TILE
-            for axis in (0, 1)
-        )
+        x, y = np.floor(voxels["xyz"][:, :2].T.astype(float) / settings.voxel_size).astype(int) // TILE
         keys = (x << 32) + y
         return ((key, voxels.compress(keys == key)) for key in np.unique(keys))
 
@@ -65,9 +62,8 @@ def compose_grid(submaps: list[Submap], settings: Settings) -> Grid:
     outlines = [_outline(submap) for submap in submaps]
     extent = np.concatenate(obstacles + outlines)
     low, high = extent.min(axis=0) - 1.0, extent.max(axis=0) + 1.0
-    resolution = settings.grid_resolution * math.ceil(
-        math.sqrt(np.prod(high - low) / MAX_CELLS) / settings.grid_resolution
-    )
+    finest = math.sqrt(np.prod(high - low) / MAX_CELLS)
+    resolution = settings.grid_resolution * math.ceil(finest / settings.grid_resolution)
     origin = np.floor(low / resolution) * resolution
 
     def cell(xy: np.ndarray) -> np.ndarray:
@@ -76,20 +72,13 @@ def compose_grid(submaps: list[Submap], settings: Settings) -> Grid:
     cells = np.full(cell(high)[::-1], UNKNOWN, np.int8)
     for submap, outline in zip(submaps, outlines, strict=True):
         (left, bottom), (right, top) = cell(outline.min(axis=0)), cell(outline.max(axis=0)) + 1
-        T_map_window = se3.from_parts(
-            (*(origin + np.array([left, bottom]) * resolution), submap.T_map_submap[2, 3]), (0, 0, 0)
-        )
-        _paint_free(
-            cells[bottom:top, left:right],
-            resolution,
-            se3.between(submap.T_map_submap, T_map_window),
-            submap.free,
-            submap.resolution,
-        )
+        corner = (*(origin + np.array([left, bottom]) * resolution), submap.T_map_submap[2, 3])
+        T_submap_window = se3.between(submap.T_map_submap, se3.from_parts(corner, (0, 0, 0)))
+        window = cells[bottom:top, left:right]
+        _paint_free(window, resolution, T_submap_window, submap.free, submap.resolution)
     for xy in obstacles:
-        struck, hits = np.unique(
-            np.ravel_multi_index(tuple(cell(xy).T[::-1]), cells.shape), return_counts=True
-        )
+        columns, rows = cell(xy).T
+        struck, hits = np.unique(rows * cells.shape[1] + columns, return_counts=True)
         cells.flat[struck[hits >= FEWEST_HITS]] = OCCUPIED
     return Grid(cells, resolution, (float(origin[0]), float(origin[1])))
 

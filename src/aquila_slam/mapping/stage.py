@@ -32,9 +32,8 @@ class Mapper:
         features = segmented.features.compress(scan.verdict[segmented.feature_points] == Verdict.STATIC)
         if self._at_rest(quick):  # nothing can keep pace with a robot at rest
             features["doubt"] = 0.0
-        estimate = odometry.align(
-            features, quick.stamp, [scan.ego_velocity] if scan.ego_velocity else [], guess
-        )
+        radar = [scan.ego_velocity] if scan.ego_velocity else []
+        estimate = odometry.align(features, quick.stamp, radar, guess)
         odometry.insert(features)
         if self._unmapped and odometry.previous:
             self._atlas.add(self._unmapped, odometry.previous.motion)

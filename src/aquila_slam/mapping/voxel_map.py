@@ -53,12 +53,8 @@ class VoxelMap:
         voxels = self._voxels[self._count * part // parts : self._count * (part + 1) // parts]
         sensor = T_submap_lidar[:3, 3].copy()
         numbers, places = _in_reach(voxels, sensor)
-        _count_misses(
-            voxels,
-            numbers,
-            look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH),
-            sensor,
-        )
+        residuals = look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH)
+        _count_misses(voxels, numbers, residuals, sensor)
 
     def standing(self) -> np.ndarray:
         voxels = self._voxels[: self._count]

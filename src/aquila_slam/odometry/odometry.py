@@ -14,7 +14,7 @@ from aquila_slam.odometry.local_map import LocalMap
 from aquila_slam.odometry.matching import TWIST
 from aquila_slam.odometry.priors import Prior
 from aquila_slam.odometry.radar_choice import RadarVeto, agreeing
-from aquila_slam.odometry.registration import NO_SLACK, Alignment, register
+from aquila_slam.odometry.registration import NO_SLACK, NOWHERE, Alignment, register
 from aquila_slam.odometry.search import MAX_TURN_RATE, search
 
 PREDICTION_SLACK = (3.0, 0.6)  # m/s^2 and rad/s^2 that a steady prediction may miss
@@ -55,9 +55,8 @@ class Odometry:
         """`guess` comes from an earlier alignment of the same scan, and is only refined."""
         previous = self.previous = self.latest
         if previous is None:
-            spread = np.repeat([0.0, 0.0, self._settings.max_speed / 3, MAX_TURN_RATE / 3], 3)
             self.latest = Estimate(
-                stamp, Motion.steady(self._first_pose), np.diag(spread**2), np.empty((0, 3)), 1.0
+                stamp, Motion.steady(self._first_pose), self._unknown_twist(), NOWHERE, 1.0
             )
             return self.latest
         elapsed = min(stamp - previous.stamp, LONGEST_COAST)
@@ -67,14 +66,7 @@ class Odometry:
         alignment = self._last_alignment = self._track(features, prior, ego_velocities, guess)
         fit = self._fit(features, alignment)
         self._usual_fit += (fit - self._usual_fit) * (0.2 if self._usual_fit else 1.0)
-        # Along a blind direction nothing corrects the error so far, so it carries over.
-        blind, covariance = (
-            alignment.blind_directions.T @ alignment.blind_directions,
-            alignment.covariance.copy(),
-        )
-        covariance[:3, :3] += blind @ previous.covariance[:3, :3] @ blind
-        limit = np.r_[np.ones(6), np.minimum(FORGETTING / np.sqrt(covariance.diagonal()[TWIST]), 1.0)]
-        covariance *= np.outer(limit, limit)
+        covariance = _carried_over(alignment, previous.covariance)
         self.latest = Estimate(stamp, alignment.motion, covariance, alignment.blind_directions, fit)
         return self.latest
 
@@ -103,12 +95,11 @@ class Odometry:
         if prior.elapsed > LONGEST_PREDICTION:
             return self._search(features, prior, ego_velocities)
         shift, turn = (acceleration * prior.elapsed**2 for acceleration in PREDICTION_SLACK)
-        twist = (
-            self._veto.corrected(prior.previous.twist, ego_velocities, last) if last else prior.previous.twist
-        )
-        prior = prior._replace(
-            previous=prior.previous._replace(twist=twist), ego_velocity=agreeing(ego_velocities, twist, last)
-        )
+        twist = prior.previous.twist
+        if last:
+            twist = self._veto.corrected(twist, ego_velocities, last)
+        radar = agreeing(ego_velocities, twist, last)
+        prior = prior._replace(previous=prior.previous._replace(twist=twist), ego_velocity=radar)
         start = prior.previous.continued(twist, prior.elapsed)
         tracked = register(self._map.patches, features, start, prior, (shift, turn))
         fit = self._fit(features, tracked)
@@ -137,6 +128,17 @@ class Odometry:
         self.previous = replace(self.previous, motion=first)
         self._map = LocalMap(self._settings.max_range, self._memory)
         self._map.insert(self._first_features, first, self.previous.stamp)
-        return prior._replace(previous=first, twist_covariance=np.eye(6) * FORGETTING**2), Motion.steady(
-            guess.pose, first.twist
-        )
+        prior = prior._replace(previous=first, twist_covariance=np.eye(6) * FORGETTING**2)
+        return prior, Motion.steady(guess.pose, first.twist)
+
+    def _unknown_twist(self) -> np.ndarray:
+        """The covariance of the first scan, whose pose is exact by definition."""
+        return np.diag(np.repeat([0.0, 0.0, self._settings.max_speed / 3, MAX_TURN_RATE / 3], 3) ** 2)
+
+
+def _carried_over(alignment: Alignment, previous: np.ndarray) -> np.ndarray:
+    """The scan's covariance. Along a blind direction nothing corrects the error so far, so it adds up."""
+    covariance, blind = alignment.covariance.copy(), alignment.blind_directions.T @ alignment.blind_directions
+    covariance[:3, :3] += blind @ previous[:3, :3] @ blind
+    limit = np.r_[np.ones(6), np.minimum(FORGETTING / np.sqrt(covariance.diagonal()[TWIST]), 1.0)]
+    return covariance * np.outer(limit, limit)

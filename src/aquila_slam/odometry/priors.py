@@ -40,9 +40,8 @@ class Prior(NamedTuple):
 
     def normal_equations(self, motion: Motion, stiffness: float) -> np.ndarray:
         """Every term has heavy tails (Cauchy), so a jolt or a sudden turn is the LiDAR's to judge."""
-        equations = multiply_out(
-            _smoothness(self._replace(ego_velocity=None), motion, self.mean_twist(motion.pose), stiffness)
-        )
+        without_radar = self._replace(ego_velocity=None)  # one type, so that the kernel compiles once
+        equations = multiply_out(_smoothness(without_radar, motion, self.mean_twist(motion.pose), stiffness))
         if radar := self.ego_velocity:
             miss = speed_error(radar, motion.twist)
             pull = radar.direction / (radar.variance + (miss / OUTLIER) ** 2)
@@ -55,26 +54,29 @@ class Prior(NamedTuple):
 def _smoothness(prior: Prior, motion: Motion, mean: np.ndarray, stiffness: float) -> np.ndarray:
     """The twist, at both ends of the interval between the scans, should be close to its mean."""
     terms, elapsed = np.zeros((UNKNOWNS + 1, TERMS)), prior.elapsed
+    blank = iter(range(TERMS))
     for i in range(3):
         axis = load(prior.axes[i])
         for part in (0, 3):  # linear, then angular
             change, average = ACCELERATION[part // 3][i] * elapsed / 2, load(mean[part:])
-            now, before = terms[:, part + i], terms[:, 6 + part + i]
+
+            now = terms[:, next(blank)]
             store(now[VELOCITY + part :], axis)
             store(now[POSITION + part :], scale(axis, -1.0 / elapsed))
             _weigh(now, dot(axis, subtract(load(motion.twist[part:]), average)), change**2)
-            uncertainty = dot(axis, rotate(prior.twist_covariance[part:, part:], axis))
+
+            before = terms[:, next(blank)]
             store(before[POSITION + part :], scale(axis, 1.0 / elapsed))
-            _weigh(
-                before,
-                dot(axis, subtract(average, load(prior.previous.twist[part:]))),
-                (change**2 + uncertainty) / stiffness,
-            )
-        store(terms[TURN_ACCELERATION:, 12 + i], axis)
-        _weigh(terms[:, 12 + i], dot(axis, load(motion.angular_acceleration)), ACCELERATION[1][i] ** 2)
-    up = load(prior.axes[2])
-    store(terms[ROTATION:, 15], scale(up, 1.0 / elapsed))
-    _weigh(terms[:, 15], dot(up, load(mean[3:])), TURN_RATE**2 / stiffness)
+            variance = (change**2 + dot(axis, rotate(prior.twist_covariance[part:, part:], axis))) / stiffness
+            _weigh(before, dot(axis, subtract(average, load(prior.previous.twist[part:]))), variance)
+
+        steadiness = terms[:, next(blank)]
+        store(steadiness[TURN_ACCELERATION:], axis)
+        _weigh(steadiness, dot(axis, load(motion.angular_acceleration)), ACCELERATION[1][i] ** 2)
+
+    straightness, up = terms[:, next(blank)], load(prior.axes[2])
+    store(straightness[ROTATION:], scale(up, 1.0 / elapsed))
+    _weigh(straightness, dot(up, load(mean[3:])), TURN_RATE**2 / stiffness)
     return terms
 
 

@@ -34,9 +34,7 @@ class RadarVeto:
 
     def corrected(self, twist: np.ndarray, candidates: list[EgoVelocity], last: Alignment) -> np.ndarray:
         best = next((radar for radar in candidates if abs(radar.speed) > STANDSTILL), None)
-        if not (
-            best and best.flanking and best.support >= CONVINCING and disagreement(best, twist) > GATE / 2
-        ):
+        if not best or not best.flanking or best.support < CONVINCING or disagreement(best, twist) < GATE / 2:
             self._protests = 0
             return twist
         slip = best.direction @ np.linalg.solve(last.grip + np.eye(3), best.direction)

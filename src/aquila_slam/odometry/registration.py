@@ -29,7 +29,7 @@ SETTLED = (0.01, 0.002)  # m and rad moved in a round, under which its matches s
 WEAK_SHARE = 0.05  # of the position information, under which a direction is guarded against noise
 BLIND = 0.05**-2  # position information, under which a direction counts as unconstrained
 NEAR_REST = 0.6  # m/s
-UNGUARDED = np.empty((0, 3))
+NOWHERE = np.empty((0, 3))  # no directions
 
 
 class Alignment(NamedTuple):
@@ -46,20 +46,16 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
     for _ in range(MAX_ROUNDS):
         coarse, start = slack != NO_SLACK, motion
         matches = match(patches, features, motion, slack, 2 if coarse else 1)
-        strength, directions = np.linalg.eigh(position_information(matches, motion, slack, UNGUARDED))
+        strength, directions = np.linalg.eigh(position_information(matches, motion, slack, NOWHERE))
         weak = np.ascontiguousarray(directions.T[strength <= WEAK_SHARE * strength.sum()])
         held, weakest = position_information(matches, motion, slack, weak), directions[:, 0]
         for _ in range(STEPS_PER_ROUND):
             equations = multiply_out(linearise(matches, motion, slack, weak))
             grip = equations[:3, :3].copy()
             # Near rest nothing is proven yet. Doubt then shares out the say, but none goes to the prediction.
-            stiffness = (
-                (weakest @ grip @ weakest + BLIND) / (weakest @ held @ weakest + BLIND) if near_rest else 1.0
-            )
-            equations += prior.normal_equations(motion, stiffness)
-            motion = _stepped(
-                motion, -np.linalg.solve(equations[:UNKNOWNS, :UNKNOWNS], equations[:UNKNOWNS, ERROR])
-            )
+            undoubted = (weakest @ grip @ weakest + BLIND) / (weakest @ held @ weakest + BLIND)
+            equations += prior.normal_equations(motion, stiffness=undoubted if near_rest else 1.0)
+            motion = _stepped(motion, equations)
         moved = se3.log(se3.between(start.pose, motion.pose))
         unrest = max(math.hypot(*moved[:3]) / SETTLED[0], math.hypot(*moved[3:]) / SETTLED[1])
         if not coarse and unrest < 1:
@@ -74,6 +70,7 @@ def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior
     )
 
 
-def _stepped(motion: Motion, step: np.ndarray) -> Motion:
+def _stepped(motion: Motion, equations: np.ndarray) -> Motion:
+    step = -np.linalg.solve(equations[:UNKNOWNS, :UNKNOWNS], equations[:UNKNOWNS, ERROR])
     pose, twist = motion.pose @ se3.exp(step[POSE]), motion.twist + step[TWIST]
     return Motion(pose, twist, motion.angular_acceleration + step[TURN_ACCELERATION:])

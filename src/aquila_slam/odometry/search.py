@@ -24,10 +24,8 @@ RELUCTANCE = 0.05  # of coverage, against a change of some metres a second
 
 def coverage_weights(features: np.ndarray, up: np.ndarray) -> np.ndarray:
     """A say for each region with something upright in it: more for far ones, which seldom keep pace."""
-    sharing = neighbours(features, up)
-    weights = (
-        (sharing > 0) * np.minimum(np.linalg.norm(features["point"], axis=1), FAR) / np.maximum(sharing, 1)
-    )
+    sharing, ranges = neighbours(features, up), np.linalg.norm(features["point"], axis=1)
+    weights = (sharing > 0) * np.minimum(ranges, FAR) / np.maximum(sharing, 1)
     return weights / max(weights.sum(), 1e-9)
 
 
@@ -46,22 +44,17 @@ def search(
     starts += [(twist, None) for twist in _promising_twists(patches, features, weights, prior, max_speed)]
 
     def merit(alignment: Alignment) -> float:
-        change = np.linalg.norm(alignment.motion.twist[:3] - previous.twist[:3])
-        backing = [
-            radar.support
-            for radar in ego_velocities
-            if disagreement(radar, alignment.motion.twist) < GATE / 2
-        ]
+        twist = alignment.motion.twist
+        change = np.linalg.norm(twist[:3] - previous.twist[:3])
+        backing = [radar.support for radar in ego_velocities if disagreement(radar, twist) < GATE / 2]
         vote = min(max(backing, default=0) / CONVINCING, 1.0) ** 2
         return float(weights @ alignment.agreement + RADAR_VOTE * vote - RELUCTANCE * np.tanh(change / 3))
 
-    alignments = [
-        register(
-            patches, features, previous.continued(twist, elapsed), prior._replace(ego_velocity=radar), SLACK
-        )
-        for twist, radar in starts
-    ]
-    return max(alignments, key=merit)
+    def registered(twist: np.ndarray, radar: EgoVelocity | None) -> Alignment:
+        start = previous.continued(twist, elapsed)
+        return register(patches, features, start, prior._replace(ego_velocity=radar), SLACK)
+
+    return max((registered(*start) for start in starts), key=merit)
 
 
 def _promising_twists(
@@ -79,22 +72,7 @@ def _promising_twists(
         motion = centre._replace(pose=pose_at(place))
         return float(agreement(match(patches, probes, motion, SLACK, 1), motion, SLACK, PROBES).sum())
 
-    def steps(limit: float, step: float) -> np.ndarray:
-        return np.arange(-np.ceil(limit / step), np.ceil(limit / step) + 1) * step
-
-    change = min(
-        3 * np.sqrt(prior.twist_covariance[:3, :3].diagonal().max()) + MAX_ACCELERATION * prior.elapsed,
-        max_speed,
-    )
-    reach, swing = min(change * prior.elapsed, MAX_SHIFT), min(MAX_TURN_RATE * prior.elapsed, np.pi / 2)
-    shifts = steps(reach, SHIFT_STEP)
-    # Fast travel and sharp turns do not go together: try every turn nearby, and slight turns everywhere.
-    places = np.stack(np.meshgrid(shifts, shifts, steps(swing, TURN_STEP)), axis=-1).reshape(-1, 3)
-    travel = np.hypot(places[:, 0], places[:, 1])
-    places = places[
-        (travel <= reach)
-        & ((travel < max(reach / 8, 1.5 * SHIFT_STEP)) | (np.abs(places[:, 2]) < 1.5 * TURN_STEP))
-    ]
+    places = _places_in_reach(prior, max_speed)
     chosen: list[np.ndarray] = []
     for place in places[np.argsort([-score(place) for place in places])]:
         if all(np.abs((place - other) / (SHIFT_STEP, SHIFT_STEP, TURN_STEP)).max() > 1.5 for other in chosen):
@@ -102,3 +80,19 @@ def _promising_twists(
             if len(chosen) == FINALISTS:
                 break
     return [prior.mean_twist(pose_at(place)) for place in chosen]
+
+
+def _places_in_reach(prior: Prior, max_speed: float) -> np.ndarray:
+    """Rows of two level shifts and a turn, from the predicted pose."""
+
+    def steps(limit: float, step: float) -> np.ndarray:
+        return np.arange(-np.ceil(limit / step), np.ceil(limit / step) + 1) * step
+
+    change = 3 * np.sqrt(prior.twist_covariance.diagonal()[:3].max()) + MAX_ACCELERATION * prior.elapsed
+    reach = min(min(change, max_speed) * prior.elapsed, MAX_SHIFT)
+    shifts, turns = steps(reach, SHIFT_STEP), steps(min(MAX_TURN_RATE * prior.elapsed, np.pi / 2), TURN_STEP)
+    places = np.stack(np.meshgrid(shifts, shifts, turns), axis=-1).reshape(-1, 3)
+    travel = np.hypot(places[:, 0], places[:, 1])
+    # Fast travel and sharp turns do not go together: try every turn nearby, and slight turns everywhere.
+    nearby, slight = travel < max(reach / 8, 1.5 * SHIFT_STEP), np.abs(places[:, 2]) < 1.5 * TURN_STEP
+    return places[(travel <= reach) & (nearby | slight)]

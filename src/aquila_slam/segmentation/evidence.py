@@ -15,6 +15,7 @@ from aquila_slam.core.view import View, look, make_view
 AGES = np.array([0.1, 0.3, 0.7, 1.5, 3.0, 6.0])  # s
 REACH = 0.5  # m from the nearest beam
 VACATING_AGE, VACATING_TRAVEL = 0.7, 0.3  # s, m
+SMALL = 200  # pixels, among which a share is mostly noise
 KEEPING_PACE = 0.3  # m by which the range in a pixel may change
 
 
@@ -30,26 +31,17 @@ class Frame(NamedTuple):
 
     @staticmethod
     def of(image: RangeImage, estimate: Estimate, objects: np.ndarray) -> "Frame":
-        xyz, filled = (
-            deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel()),
-            np.flatnonzero(image.range),
-        )
-        view = make_view(
-            xyz.take(filled, axis=0),
-            (filled // COLUMNS).astype(np.int16),
-            np.zeros(len(filled), np.float32),
-            len(image.range),
-        )
-        off_ground = np.flatnonzero(objects >= 0)
+        xyz = deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel())
+        filled, off_ground = np.flatnonzero(image.range), np.flatnonzero(objects >= 0)
+        beam, depth = (filled // COLUMNS).astype(np.int16), np.zeros(len(filled), np.float32)
+        view = make_view(xyz.take(filled, axis=0), beam, depth, len(image.range))
         return Frame(estimate, image.range.ravel(), objects, off_ground, xyz.take(off_ground, axis=0), view)
 
     def keeps_pace_with(self, ranges: np.ndarray) -> np.ndarray:
         """The pixels of another range image in which the range is much the same as here."""
-        return (
-            np.abs(self.range - ranges) < KEEPING_PACE
-            if len(ranges) == len(self.range)
-            else np.zeros(len(ranges), bool)
-        )
+        if len(ranges) != len(self.range):
+            return np.zeros(len(ranges), bool)
+        return np.abs(self.range - ranges) < KEEPING_PACE
 
 
 class Evidence(NamedTuple):
@@ -74,18 +66,13 @@ class History:
             self.frames.popleft()
 
     def evidence(self, now: Frame, height: np.ndarray) -> Evidence:
+        if not self.frames:
+            unseen = np.empty((0, len(now.range)), np.float32)
+            return Evidence(unseen, np.empty(0), np.zeros(len(now.range)), height.ravel(), now.objects)
         ages = np.array([now.estimate.stamp - frame.estimate.stamp for frame in self.frames])
-        chosen = (
-            np.unique(np.abs(ages - AGES[:, None]).argmin(axis=1))[::-1] if len(ages) else np.empty(0, int)
-        )
-        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32).reshape(
-            -1, len(now.range)
-        )
-        vacated = (
-            _vacated(self.frames[np.abs(ages - VACATING_AGE).argmin()], now)
-            if len(ages)
-            else np.zeros(len(now.range))
-        )
+        chosen = np.unique(np.abs(ages - AGES[:, None]).argmin(axis=1))[::-1]
+        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen])
+        vacated = _vacated(self.frames[np.abs(ages - VACATING_AGE).argmin()], now)
         return Evidence(residuals, ages[chosen], vacated, height.ravel(), now.objects)
 
 
@@ -105,7 +92,5 @@ def _vacated(then: Frame, now: Frame) -> np.ndarray:
     # Only whole columns count: the top of a fence is seen through at times, though it stays.
     gone = (residuals > 0) & ((residuals > 0).sum(axis=0) > 2 + 3 * (residuals == 0).sum(axis=0))
     slots = then.objects + 1
-    share = np.bincount(slots, gone.ravel()) / (
-        np.bincount(slots) + 200
-    )  # a small object's share is mostly noise
+    share = np.bincount(slots, gone.ravel()) / (np.bincount(slots) + SMALL)
     return share[slots] * then.keeps_pace_with(now.range)

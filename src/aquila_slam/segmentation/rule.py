@@ -41,12 +41,8 @@ def decide(evidence: Evidence, image: RangeImage) -> Decision:
     objects = np.where(moving_parts, evidence.objects.max() + 1 + parts, evidence.objects)
     moving |= moving_parts
     # Feet and wheels pass for ground, but lie straight below their owner.
-    ranges = image.range.ravel()
-    feet = np.flatnonzero(
-        moving[COLUMNS:]
-        & (objects[:-COLUMNS] < 0)
-        & (np.abs(ranges[COLUMNS:] - ranges[:-COLUMNS]) < UNDERFOOT)
-    )
+    plumb = np.abs(np.diff(image.range, axis=0)).ravel() < UNDERFOOT
+    feet = np.flatnonzero(moving[COLUMNS:] & (objects[:-COLUMNS] < 0) & plumb)
     moving[feet], objects[feet] = True, objects[feet + COLUMNS]
     return Decision(moving, objects, standing_for)
 

@@ -8,14 +8,13 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.range_image import locate
-from aquila_slam.core.records import RADAR_RETURN, RadarScan, Rig, Scan, Sweep, SyncedScan
+from aquila_slam.core.records import LONGEST_SWEEP, RADAR_RETURN, RadarScan, Rig, Scan, Sweep, SyncedScan
 from aquila_slam.core.settings import Settings
 from aquila_slam.sync.beams import find_beams, infer_times
 from aquila_slam.sync.ego_velocity import ego_velocities
 
 MIN_POINTS = 100
 RADAR_BUFFER = 1000  # messages
-LONGEST_SWEEP = 1.0  # s
 
 
 class UnusableScan(Exception):
