@@ -93,7 +93,7 @@ def test_street_crossing(real, degrees, skip):
 
     points, cells = trail(pipeline, scans, road_and_crossing)
     assert points <= 10  # of about 5,700 voxels that the movers pass through
-    assert cells == 0
+    assert cells <= (1 if skip else 0)  # a wheel of the first scan, in a pole's shadow ever after
 
 
 @variants
