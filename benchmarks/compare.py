@@ -15,7 +15,7 @@ from aquila_slam.core.records import Label, Scan
 from aquila_slam.core.voxels import thinned
 from aquila_slam.evaluation.evaluate import MAP_SAMPLING, evaluate, score_trajectory
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
-from aquila_slam.evaluation.trajectory import Trajectory
+from aquila_slam.evaluation.trajectory import Trajectory, place_each
 from aquila_slam.evaluation.truth import points_file
 from aquila_slam.odometry.features import extract_features
 from aquila_slam.odometry.odometry import Odometry
@@ -111,9 +111,7 @@ class Contest:
             phases.append([] if scan.time is None else (times - times.min()) / np.ptp(times))
             instants, index = np.unique(times.round(3), return_inverse=True)
             poses = trajectory.at(scan.stamp + instants)[index]
-            placed.append(
-                (np.einsum("nij,nj->ni", poses[:, :3, :3], scan.xyz) + poses[:, :3, 3]).astype(np.float32)
-            )
+            placed.append(place_each(poses, scan.xyz).astype(np.float32))
         self.placed, self.ends = placed, np.cumsum([len(scan.xyz) for scan in self.scans])
         np.savez(
             self.work / "scans.npz",

@@ -6,6 +6,7 @@ from helpers import ate, drive, remounted, scans_of
 
 from aquila_slam.core import se3
 from aquila_slam.core.records import Rig
+from aquila_slam.evaluation.trajectory import place_each
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.simulator import Simulator
@@ -105,7 +106,7 @@ def test_inferred_times_are_kept_only_where_the_cloud_is_skewed(simulate, skewed
         middle, xyz = scan.stamp + (scan.time.min() + scan.time.max()) / 2, scan.xyz
         if not skewed:
             poses = np.linalg.inv(truth.at(np.array([middle]))) @ truth.at(scan.stamp + scan.time)
-            xyz = np.einsum("nij,nj->ni", poses[:, :3, :3], xyz) + poses[:, :3, 3]
+            xyz = place_each(poses, xyz)
         scans.append(replace(scan, stamp=middle, xyz=xyz, time=None))
     pipeline, results = drive(scans, simulator.rig)
     assert results[-1].scan.segmented.sweep.time.any() == skewed

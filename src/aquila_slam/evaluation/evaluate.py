@@ -11,7 +11,7 @@ from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import Scan
 from aquila_slam.core.settings import Settings
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
-from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired, relative_error
+from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired, place_each, relative_error
 from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
 from aquila_slam.inputs.folder import read_points
 from aquila_slam.inputs.recording import open_recording
@@ -85,7 +85,7 @@ def _score_points(result: Path, simulation: Path, estimate: Trajectory) -> Score
                 sample = near[::MAP_SAMPLING]
                 poses = estimate.at(scan.stamp + scan.time[sample])
                 map_score.add(
-                    np.einsum("nij,nj->ni", poses[:, :3, :3], scan.xyz[sample]) + poses[:, :3, 3],
+                    place_each(poses, scan.xyz[sample]),
                     truth[sample],
                 )
     except (OSError, ValueError) as error:

@@ -41,6 +41,11 @@ class Trajectory(NamedTuple):
         return before
 
 
+def place_each(poses: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """Each point, moved by a pose of its own."""
+    return np.einsum("nij,nj->ni", poses[:, :3, :3], xyz) + poses[:, :3, 3]
+
+
 def paired(estimate: Trajectory, truth: Trajectory) -> tuple[np.ndarray, np.ndarray]:
     """The estimated poses that the truth spans, and the true poses at the same instants."""
     spanned = (estimate.stamps >= truth.stamps[0]) & (estimate.stamps <= truth.stamps[-1])

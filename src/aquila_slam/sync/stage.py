@@ -24,18 +24,18 @@ class UnusableScan(Exception):
 class Synchronizer:
     def __init__(self, settings: Settings, rig: Rig) -> None:
         self._settings = settings
-        self._T_base_lidar = rig.T_base_lidar
-        self._T_lidar_radar = rig.T_lidar_radar if settings.use_radar else None
+        T_lidar_radar = rig.T_lidar_radar if settings.use_radar else None
         if settings.use_radar and settings.radar_mount is not None:
             *position, yaw = settings.radar_mount
-            self._T_lidar_radar = se3.from_parts(position, (0.0, 0.0, yaw))
+            T_lidar_radar = se3.from_parts(position, (0.0, 0.0, yaw))
+        self._rig = Rig(rig.T_base_lidar, T_lidar_radar)
         self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
         self._last_stamp = -math.inf
         self._intervals: deque[float] = deque(maxlen=15)
 
     def add_radar(self, scan: RadarScan) -> None:
-        if self._T_lidar_radar is not None and len(scan.range):
-            self._radar.append(_in_lidar_frame(scan, self._T_lidar_radar))
+        if self._rig.T_lidar_radar is not None and len(scan.range):
+            self._radar.append(_in_lidar_frame(scan, self._rig.T_lidar_radar))
 
     def process(self, scan: Scan) -> SyncedScan:
         """Never waits for the radar: returns that come late go with the next scan."""
@@ -46,9 +46,8 @@ class Synchronizer:
         self._last_stamp = stamp
         radar = self.take_radar(until=stamp + max(float(sweep.time.max()), self._period() / 2))
         fresh = radar[(np.abs(radar["time"]) < FRESH) & np.isfinite(radar["range_rate"] + radar["azimuth"])]
-        velocities = [] if self._T_lidar_radar is None else ego_velocities(fresh, self._T_lidar_radar)
-        rig = Rig(self._T_base_lidar, self._T_lidar_radar)
-        return SyncedScan(stamp, sweep, usable, scan.time is None, radar, velocities, rig)
+        velocities = [] if self._rig.T_lidar_radar is None else ego_velocities(fresh, self._rig.T_lidar_radar)
+        return SyncedScan(stamp, sweep, usable, scan.time is None, radar, velocities, self._rig)
 
     def take_radar(self, until: float = math.inf) -> np.ndarray:
         """The buffered returns stamped up to `until`, timed against the latest sweep."""
