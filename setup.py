@@ -1,4 +1,11 @@
+from pathlib import Path
+
 from setuptools import find_packages, setup
+
+
+def files_in(folder):
+    return [str(file) for file in sorted(Path(folder).glob("*")) if file.is_file()]
+
 
 setup(
     name="aquila-slam",
@@ -12,6 +19,8 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/aquila_slam"]),
         ("share/aquila_slam", ["package.xml"]),
+        *((f"share/aquila_slam/{folder}", files_in(folder)) for folder in ("launch", "config", "rviz")),
+        ("lib/aquila_slam", files_in("scripts/nodes")),
     ],
     install_requires=[
         "numba>=0.60",

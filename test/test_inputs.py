@@ -15,9 +15,8 @@ from rosbags.rosbag2 import Writer
 
 from aquila_slam import Settings, UserError, open_recording
 from aquila_slam.core import se3
-from aquila_slam.inputs.bag import CLOUD, RADAR
 from aquila_slam.inputs.frames import StaticFrames
-from aquila_slam.inputs.messages import POINT_FIELD_TYPES, decode_cloud
+from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES, RADAR, decode_cloud
 from aquila_slam.simulation.bag_writer import Messages
 from aquila_slam.simulation.lidar import POINT
 from aquila_slam.simulation.radar import TARGET

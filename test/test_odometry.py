@@ -68,9 +68,9 @@ def test_a_flying_start_amid_traffic_that_keeps_pace(radar):
 
 def test_an_endless_corridor_is_reported_and_the_radar_carries_it(simulate):
     simulator = simulate(endless_corridor)
-    pipeline, _ = drive(simulator, simulator.rig)
+    pipeline, estimates = drive(simulator, simulator.rig, keep=lambda result: result.estimate)
     assert ate(pipeline, simulator) < 0.1
-    early, late = pipeline.estimates[40], pipeline.estimates[-1]
+    early, late = estimates[40], estimates[-1]
     (blind,) = late.blind_directions
     assert abs(late.motion.pose[0, :3] @ blind) > 0.99
     along, across = (late.covariance[:3, :3] @ axis @ axis for axis in late.motion.pose[:2, :3])

@@ -123,15 +123,24 @@ def evaluate(
     console.print(json.dumps(scores, indent=2) if as_json else "\n".join(lines))
 
 
+@app.command(name="compile")
+def compile_kernels() -> None:
+    """Compile the kernels now, so that the first run or launch need not."""
+    from aquila_slam.warm_up import warm_up
+
+    warm_up()
+    console.print("The kernels are compiled.")
+
+
 def _map(recording: "Recording", output: Path, settings: "Settings", labels: bool) -> None:
-    from aquila_slam.core.jit import is_compiled
-    from aquila_slam.odometry import matching
     from aquila_slam.run import map_recording
+    from aquila_slam.warm_up import is_ready, warm_up
 
     for what, choice in recording.choices.items():
         console.print(f"{what + ':':<7}{choice}")
-    if not is_compiled(matching.__name__):
+    if not is_ready():
         console.print("Compiling the kernels, once for this machine. That takes under a minute.")
+        warm_up()
     start = time.perf_counter()
     with _progress("Mapping", recording.scan_count) as advance:
         summary = map_recording(recording, output, settings, labels, advance)

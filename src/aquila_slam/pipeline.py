@@ -1,12 +1,11 @@
 """The four stages, called in turn."""
 
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.logbook import Logbook
 from aquila_slam.core.prefetch import prefetched
 from aquila_slam.core.records import Estimate, JudgedScan, RadarScan, RadarTargets, Rig, Scan, SegmentedScan
 from aquila_slam.core.settings import Settings
@@ -16,8 +15,7 @@ from aquila_slam.mapping.stage import Mapper
 from aquila_slam.segmentation.stage import Segmenter
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
-Given = TypeVar("Given")
-Made = TypeVar("Made")
+STAGES = ("sync", "segmentation", "doppler", "mapping")
 
 
 class Result(NamedTuple):
@@ -32,9 +30,7 @@ class Pipeline:
         self.segmenter = Segmenter(self.settings)
         self.doppler = DopplerFilter(self.settings)
         self.mapper = Mapper(self.settings)
-        self.estimates: list[Estimate] = []
-        self.skipped: Counter[str] = Counter()  # by reason
-        self.seconds: dict[str, float] = defaultdict(float)  # by stage
+        self.logbook = Logbook()
         self._last_segmented: SegmentedScan | None = None
 
     def feed(self, message: Scan | RadarScan) -> Result | None:
@@ -52,20 +48,21 @@ class Pipeline:
 
     def _segment(self, message: Scan | RadarScan) -> SegmentedScan | None:
         if isinstance(message, RadarScan):
-            self._timed("sync", self.synchronizer.add_radar, message)
+            self.logbook.timed("sync", self.synchronizer.add_radar, message)
             return None
         try:
-            synced = self._timed("sync", self.synchronizer.process, message)
+            synced = self.logbook.timed("sync", self.synchronizer.process, message)
         except UnusableScan as reason:
-            self.skipped[str(reason)] += 1
+            self.logbook.skipped[str(reason)] += 1
             return None
-        self._last_segmented = self._timed("segmentation", self.segmenter.process, synced)
+        self._last_segmented = self.logbook.timed("segmentation", self.segmenter.process, synced)
         return self._last_segmented
 
     def _map(self, segmented: SegmentedScan) -> Result:
-        judged = self._timed("doppler", self.doppler.process, segmented)
-        self.estimates.append(self._timed("mapping", self.mapper.process, judged))
-        return Result(self.estimates[-1], judged)
+        judged = self.logbook.timed("doppler", self.doppler.process, segmented)
+        estimate = self.logbook.timed("mapping", self.mapper.process, judged)
+        self.logbook.add(estimate)
+        return Result(estimate, judged)
 
     def leftover_targets(self) -> RadarTargets | None:
         """The radar returns that came after the last scan, judged by that scan."""
@@ -74,12 +71,4 @@ class Pipeline:
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""
-        return np.array([each.stamp for each in self.estimates]), np.array(
-            [each.motion.pose for each in self.estimates]
-        )
-
-    def _timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
-        start = time.perf_counter()
-        made = step(given)
-        self.seconds[stage] += time.perf_counter() - start
-        return made
+        return self.logbook.trajectory()

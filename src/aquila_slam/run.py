@@ -9,7 +9,7 @@ import numpy as np
 from aquila_slam.core.records import Label
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.recording import Recording
-from aquila_slam.outputs.folder import RESULT_FILES, replacing, write_results
+from aquila_slam.outputs.folder import RESULT_FILES, Results, replacing, write_results
 from aquila_slam.outputs.labels import RADAR_FILE, LabelWriter, label_name
 from aquila_slam.pipeline import Pipeline
 
@@ -34,4 +34,4 @@ def map_recording(
                 writer.add_targets(result.scan.targets)
         if writer and (leftovers := pipeline.leftover_targets()):
             writer.add_targets(leftovers)
-        return write_results(pipeline, staging, recording.choices)
+        return write_results(Results.of(pipeline), staging, recording.choices)

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,8 +34,11 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(source + imported.encode()).hexdigest()[:16]
 
 
-def is_compiled(module: str) -> bool:
-    return any((cache_root() / _fingerprint(module)).glob("*/*.nbc"))
+def compiled_mark() -> Path:
+    """The file that says that all of this installation's kernels are in the cache."""
+    sources = sorted((_SOURCE_ROOT / "aquila_slam").rglob("*.py"))
+    identity = [sys.version, numba.__version__, *((str(file), file.read_bytes()) for file in sources)]
+    return cache_root() / f"compiled-{hashlib.sha256(str(identity).encode()).hexdigest()[:16]}"
 
 
 def kernel(function: Function) -> Function:

@@ -78,14 +78,15 @@ class Sweep(NamedTuple):
 RADAR_RETURN = np.dtype(
     [
         ("stamp", "f8"),
-        ("index", "i8"),
+        ("index", "i4"),
         ("range", "f8"),
         ("azimuth", "f8"),
         ("range_rate", "f8"),
         ("time", "f8"),
         ("origin", "f8", 3),
         ("direction", "f8", 3),
-    ]
+    ],
+    align=True,
 )
 
 
@@ -134,7 +135,8 @@ class SegmentedScan:
     synced: SyncedScan
     sweep: Sweep  # with its times zeroed, if inferring them did not help
     estimate: Estimate  # in the odometry frame, which starts out as the map frame
-    up: np.ndarray  # the robot's vertical, in the LiDAR frame
+    mount: np.ndarray  # the LiDAR's pose in a map frame that starts where the robot stands
+    began: float  # the stamp at which that odometry frame was laid down
     xyz: np.ndarray  # deskewed
     height: np.ndarray  # above the local ground
     object: np.ndarray  # -1 for ground
@@ -142,6 +144,11 @@ class SegmentedScan:
     standing_for: np.ndarray  # seconds for which earlier scans have shown a surface here
     features: np.ndarray  # edges and planes
     feature_points: np.ndarray  # a point of the sweep on each feature
+
+    @property
+    def up(self) -> np.ndarray:
+        """The robot's vertical, in the LiDAR frame."""
+        return self.mount[2, :3]
 
 
 @dataclass(frozen=True)

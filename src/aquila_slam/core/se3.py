@@ -109,6 +109,12 @@ def from_quaternion(translation: ArrayLike, xyzw: np.ndarray) -> np.ndarray:
     return from_parts(translation, xyzw[:3] / sine * 2.0 * math.atan2(sine, xyzw[3]))
 
 
+def adjoint(T_a_b: np.ndarray) -> np.ndarray:
+    """The matrix that takes a twist from frame b to frame a."""
+    rotation = T_a_b[:3, :3]
+    return np.block([[rotation, np.cross(T_a_b[:3, 3], rotation.T).T], [np.zeros((3, 3)), rotation]])
+
+
 def steps(poses: np.ndarray) -> np.ndarray:
     """The distance from each pose to the next."""
     return np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)

@@ -1,7 +1,7 @@
 """Every setting, declared once: for YAML files, the command line and the docs."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from aquila_slam.core.errors import UserError
 
+NODE_NAMES = ("**", "*", "sync_node", "segmentation_node", "doppler_node", "mapping_node")
+
 
 class Settings(BaseModel):
     """Lengths are in metres, times in seconds and angles in radians."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    lidar_topic: str = Field(default="", description="The PointCloud2 topic. Empty: the only one.")
+    lidar_topic: str = Field(
+        default="", description="The PointCloud2 topic. Empty: a bag's only one, or `/velodyne_points` live."
+    )
     radar_topic: str = Field(default="", description="The RadarScan topic. Empty: the only one.")
     use_radar: bool = Field(default=True, description="Whether to use the radar, where there is one.")
     base_frame: str = Field(default="base_link", description="The frame whose first pose is the map frame.")
@@ -35,6 +39,13 @@ class Settings(BaseModel):
     grid_resolution: float = Field(default=0.1, ge=0.02, le=1, description="The side of a grid cell.")
     min_obstacle_height: float = Field(default=0.12, gt=0, description="Lower things are free in the grid.")
     robot_height: float = Field(default=1.5, gt=0, le=5, description="Higher things are free in the grid.")
+
+    map_frame: str = Field(default="map", description="Nodes only: the frame of the poses and the maps.")
+    odom_frame: str = Field(default="odom", description="Nodes only: the frame that drifts but never jumps.")
+    output_dir: str = Field(default="~/aquila_slam_maps", description="Nodes only: where the map is saved.")
+    queue_size: int = Field(
+        default=5, ge=1, le=1000, description="Nodes only: how many scans may wait for each."
+    )
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -66,7 +77,19 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise UserError(f"Cannot read the settings in {file}: {error.strerror}. Check the path.") from None
     if not isinstance(values, dict):
         raise UserError(f"{file} holds no settings: write one 'key: value' on each line.")
-    return values
+    if not (sections := dict(_ros_sections(values))):
+        return values
+    ours = (section for node, section in sections.items() if node in NODE_NAMES)
+    return {key: value for section in ours for key, value in section.items() if key != "use_sim_time"}
+
+
+def _ros_sections(values: dict[Any, Any], path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """In a ROS parameter file, each node's name and parameters. Other packages may share the file."""
+    for key, value in values.items():
+        if key == "ros__parameters":
+            yield path.rpartition("/")[2], value if isinstance(value, dict) else {}
+        elif isinstance(value, dict):
+            yield from _ros_sections(value, str(key))
 
 
 def _parse(text: str | bytes, source: str) -> Any:

@@ -9,19 +9,17 @@ from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import RadarScan, Scan
 from aquila_slam.inputs.clouds import scan_from_fields
 
+CLOUD = "sensor_msgs/msg/PointCloud2"
+RADAR = "radar_msgs/msg/RadarScan"
 POINT_FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 
-# radar_msgs is not part of a ROS installation, and older bags do not carry their definitions.
-RADAR_DEFINITIONS = {
-    "radar_msgs/msg/RadarReturn": "".join(
-        f"float32 {name}\n" for name in ("range", "azimuth", "elevation", "doppler_velocity", "amplitude")
-    ),
-    "radar_msgs/msg/RadarScan": "std_msgs/Header header\nradar_msgs/RadarReturn[] returns\n",
-}
+
+def seconds_of(time: Any) -> float:
+    return float(time.sec + time.nanosec * 1e-9)
 
 
 def stamp_of(message: Any) -> float:
-    return float(message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
+    return seconds_of(message.header.stamp)
 
 
 def decode_cloud(message: Any) -> Scan:

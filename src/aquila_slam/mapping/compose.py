@@ -51,7 +51,7 @@ def compose_points(submaps: list[Submap], settings: Settings) -> Iterator[np.nda
         for key, voxels in split(submap):
             tiles[key].add(voxels)
             tiles[key].pack()
-            if last_to_touch[key] is submap:
+            if last_to_touch.get(key, submap) is submap:
                 merged = tiles.pop(key).standing()
                 yield np.c_[merged["xyz"], merged["intensity"]]
 

@@ -1,5 +1,7 @@
 """One neighbourhood of the map, in a frame of its own so that it can be moved as a whole."""
 
+import copy
+
 import numpy as np
 
 from aquila_slam.core import se3
@@ -18,6 +20,12 @@ class Submap:
         self.resolution = settings.grid_resolution
         half = int((RADIUS + FREE_RANGE) / self.resolution) + 2
         self.free = np.zeros((2 * half, 2 * half), bool)  # by y, then x, with the origin in the middle
+
+    def snapshot(self) -> "Submap":
+        """Shares the cells, which may be refined while they are read, but keeps today's count and pose."""
+        twin = copy.copy(self)
+        twin.voxels = copy.copy(self.voxels)
+        return twin
 
     def distance_to(self, position: np.ndarray) -> float:
         return float(np.linalg.norm(self.T_map_submap[:3, 3] - position))

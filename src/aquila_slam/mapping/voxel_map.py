@@ -41,6 +41,9 @@ class VoxelMap:
         self._voxels = np.empty(0, VOXEL)
         self._table: np.ndarray | None = None
 
+    def __len__(self) -> int:
+        return self._count
+
     def add(self, voxels: np.ndarray) -> None:
         if self._table is None or self._count + len(voxels) > len(self._voxels):
             standing, capacity = self.standing(), 2 * (self._count + len(voxels))

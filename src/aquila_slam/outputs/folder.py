@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
+from aquila_slam.core.logbook import Logbook
+from aquila_slam.core.settings import Settings
 from aquila_slam.mapping.compose import compose_grid, compose_points
+from aquila_slam.mapping.submap import Submap
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.maps import write_grid, write_pcd
 from aquila_slam.outputs.tum import write_tum
@@ -20,15 +23,28 @@ SUMMARY = "summary.json"
 RESULT_FILES = ("trajectory.tum", "map.pcd", "map.yaml", "map.pgm", SUMMARY)
 
 
+class Results(NamedTuple):
+    settings: Settings
+    logbook: Logbook
+    submaps: list[Submap]
+
+    @staticmethod
+    def of(pipeline: Pipeline) -> "Results":
+        return Results(pipeline.settings, pipeline.logbook, pipeline.mapper.submaps())
+
+
 def save(pipeline: Pipeline, folder: str | PathLike[str]) -> dict[str, Any]:
     """Write the trajectory, both maps and the summary, which is also returned."""
     with replacing(Path(folder), RESULT_FILES) as staging:
-        return write_results(pipeline, staging, {})
+        return write_results(Results.of(pipeline), staging, {})
 
 
 @contextmanager
-def replacing(folder: Path, names: Iterable[str]) -> Iterator[Path]:
-    """Yield a scratch folder for the files `names`, which then take the place of an earlier run's."""
+def replacing(folder: Path, names: Iterable[str], archive: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch folder for the files `names`, which then take the place of an earlier run's.
+
+    Those are deleted, or moved to `archive`.
+    """
     with staged(folder) as staging:
         earlier = _earlier_files(folder)
         for name in names:
@@ -38,39 +54,45 @@ def replacing(folder: Path, names: Iterable[str]) -> Iterator[Path]:
                     "Move it, or choose another output folder."
                 )
         yield staging
+        if archive:
+            while earlier:
+                name = earlier.pop()
+                (archive / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).rename(archive / name)
         outdated = earlier - set(_files_in(staging))
     for name in outdated:
         (folder / name).unlink()
 
 
-def write_results(pipeline: Pipeline, folder: Path, inputs: Mapping[str, str]) -> dict[str, Any]:
-    if not pipeline.estimates:
+def write_results(results: Results, folder: Path, inputs: Mapping[str, str]) -> dict[str, Any]:
+    settings, logbook, submaps = results
+    if not logbook.stamps:
         reasons = (
-            "; ".join(f"{count} with {reason}" for reason, count in pipeline.skipped.items()) or "none came"
+            "; ".join(f"{count} with {reason}" for reason, count in logbook.skipped.items()) or "none came"
         )
         raise UserError(f"No scan could be used: {reasons}. Check the LiDAR's data, min_range and max_range.")
-    (stamps, poses), submaps = pipeline.trajectory(), pipeline.mapper.submaps()
+    stamps, poses = logbook.trajectory()
     write_tum(folder / "trajectory.tum", stamps, poses)
-    map_points = write_pcd(folder / "map.pcd", compose_points(submaps, pipeline.settings))
-    grid = compose_grid(submaps, pipeline.settings)
+    map_points = write_pcd(folder / "map.pcd", compose_points(submaps, settings))
+    grid = compose_grid(submaps, settings)
     write_grid(folder / "map.yaml", grid)
     summary = {
         "format": FORMAT,
         "version": VERSION,
         "inputs": dict(inputs),
-        "settings": pipeline.settings.model_dump(),
+        "settings": settings.model_dump(),
         "scans": {
-            "read": len(stamps) + pipeline.skipped.total(),
+            "read": len(stamps) + logbook.skipped.total(),
             "used": len(stamps),
-            "skipped": dict(pipeline.skipped),
-            "unconstrained": sum(len(estimate.blind_directions) > 0 for estimate in pipeline.estimates),
+            "skipped": dict(logbook.skipped),
+            "unconstrained": logbook.unconstrained,
         },
         "duration": round(stamps[-1] - stamps[0], 3),
         "distance": round(se3.steps(poses).sum(), 3),
         "map_points": map_points,
         "grid_resolution": round(grid.resolution, 6),
         "submaps": len(submaps),
-        "seconds_per_stage": {stage: round(seconds, 3) for stage, seconds in pipeline.seconds.items()},
+        "seconds_per_stage": {stage: round(seconds, 3) for stage, seconds in logbook.seconds.items()},
         "files": [*_files_in(folder), SUMMARY],
     }
     (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")

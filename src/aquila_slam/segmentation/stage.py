@@ -53,7 +53,8 @@ class Segmenter:
             synced=scan,
             sweep=sweep,
             estimate=estimate,
-            up=self._up,
+            mount=self._mount,
+            began=self._began,
             xyz=deskew(estimate.motion, sweep.xyz, sweep.time),
             height=image.to_points(height),
             object=image.to_points(decision.objects, -1),
@@ -65,6 +66,6 @@ class Segmenter:
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
         T_map_lidar, height = first_ground(image, scan.rig.T_base_lidar)
-        self._up = T_map_lidar[2, :3].copy()
+        self._mount, self._began, self._up = T_map_lidar, scan.stamp, T_map_lidar[2, :3].copy()
         self._T_ground_lidar = se3.levelling(self._up, height)
         self._alignment = QuickAlignment(self._settings, T_map_lidar, scan.times_inferred)

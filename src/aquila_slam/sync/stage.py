@@ -33,6 +33,14 @@ class Synchronizer:
         self._last_stamp = -math.inf
         self._intervals: deque[float] = deque(maxlen=15)
 
+    @property
+    def needs_radar_mount(self) -> bool:
+        return self._settings.use_radar and self._rig.T_lidar_radar is None
+
+    def mount_radar(self, T_lidar_radar: np.ndarray | None) -> None:
+        """For a radar that appears after the start."""
+        self._rig = Rig(self._rig.T_base_lidar, T_lidar_radar)
+
     def add_radar(self, scan: RadarScan) -> None:
         if self._rig.T_lidar_radar is not None and len(scan.range):
             self._radar.append(_in_lidar_frame(scan, self._rig.T_lidar_radar))

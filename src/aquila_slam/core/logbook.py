@@ -1,0 +1,38 @@
+"""What a run remembers of each scan, in a few bytes, since a robot may run for days."""
+
+import time
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from aquila_slam.core.records import Estimate
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
+
+
+class Logbook:
+    def __init__(self) -> None:
+        self.stamps = array("d")
+        self._poses = array("d")
+        self.unconstrained = 0  # scans
+        self.skipped: Counter[str] = Counter()  # by reason
+        self.seconds: dict[str, float] = defaultdict(float)  # by stage
+
+    def add(self, estimate: Estimate) -> None:
+        self.stamps.append(estimate.stamp)
+        self._poses.extend(estimate.motion.pose.flat)
+        self.unconstrained += len(estimate.blind_directions) > 0
+
+    def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
+        """Stamps, and T_map_lidar at each."""
+        return np.array(self.stamps), np.array(self._poses).reshape(-1, 4, 4)
+
+    def timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
+        start = time.perf_counter()
+        made = step(given)
+        self.seconds[stage] += time.perf_counter() - start
+        return made

@@ -1,0 +1,34 @@
+"""Saving from a robot, where one folder serves many runs and nobody is there to be asked."""
+
+import math
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from aquila_slam.core.settings import Settings
+from aquila_slam.outputs.folder import RESULT_FILES, Results, replacing, write_results
+
+SAME_SPAN = 1.0  # s
+
+
+class MapKeeper:
+    """The latest map is in `folder`. One that it displaces, and did not grow from, moves to `earlier/`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.folder = Path(settings.output_dir).expanduser().absolute()
+        self._saved_span = (math.inf, -math.inf)
+
+    def has(self, results: Results) -> bool:
+        """True for an empty map, and for another lap of a bag that loops."""
+        stamps, (start, end) = results.logbook.stamps, self._saved_span
+        return not stamps or (start - SAME_SPAN < stamps[0] and stamps[-1] <= end)
+
+    def save(self, results: Results, inputs: Mapping[str, str]) -> None:
+        stamps, (start, end) = results.logbook.stamps, self._saved_span
+        grown = len(stamps) > 0 and stamps[0] == start and stamps[-1] >= end
+        archive = None if grown else self.folder / "earlier" / time.strftime("%Y%m%d-%H%M%S")
+        while archive and archive.exists():
+            archive = archive.with_name(archive.name + "+")
+        with replacing(self.folder, RESULT_FILES, archive) as staging:
+            write_results(results, staging, inputs)
+        self._saved_span = (stamps[0], stamps[-1])

@@ -1,0 +1,52 @@
+"""doppler_node: compensates the radar, drops its ghosts, and splits each scan into static and moving."""
+
+import numpy as np
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+
+from aquila_slam.core.records import JudgedScan, SegmentedScan, Verdict
+from aquila_slam.core.tables import table
+from aquila_slam.doppler.stage import DopplerFilter
+from aquila_slam.ros.clouds import POINT, to_cloud
+from aquila_slam.ros.stage_node import StageNode
+from aquila_slam.ros.wire import JUDGED, SEGMENTED
+
+TARGET = np.dtype([("xyz", "f4", 3), ("radial_speed", "f4"), ("class", "u4")])
+
+
+def _points(scan: JudgedScan, chosen: np.ndarray) -> np.ndarray:
+    xyz, intensity = scan.segmented.xyz.compress(chosen, axis=0), scan.segmented.sweep.intensity[chosen]
+    return table(POINT, len(xyz), xyz=xyz, intensity=intensity)
+
+
+def _targets(scan: JudgedScan) -> np.ndarray:
+    returns = scan.targets.returns
+    targets = table(TARGET, len(returns), radial_speed=scan.targets.radial_speed)
+    targets["xyz"] = returns["origin"] + returns["direction"] * returns["range"][:, None]
+    targets["class"] = scan.targets.target_class
+    return targets
+
+
+VIEWS = {
+    "static_points": lambda scan: _points(scan, scan.verdict == Verdict.STATIC),
+    "moving_points": lambda scan: _points(scan, scan.verdict != Verdict.STATIC),
+    "radar_targets": _targets,
+}
+
+
+class DopplerNode(StageNode):
+    def __init__(self) -> None:
+        super().__init__("doppler", SEGMENTED, JUDGED)
+        self._views = {name: self.create_publisher(PointCloud2, f"aquila_slam/{name}", 5) for name in VIEWS}
+        self.restart()
+
+    def restart(self) -> None:
+        self._filter = DopplerFilter(self.settings)
+
+    def process(self, header: Header, record: SegmentedScan) -> None:
+        judged = self.logbook.timed(self.stage, self._filter.process, record)
+        assert self.outlet
+        self.outlet.send(header, judged)
+        for name, publisher in self._views.items():
+            if publisher.get_subscription_count():
+                publisher.publish(to_cloud(header, VIEWS[name](judged)))

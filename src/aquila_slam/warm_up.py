@@ -1,0 +1,53 @@
+"""Compile or load the kernels before the first real scan, by driving through an imagined room."""
+
+import fcntl
+from collections.abc import Iterator
+
+import numpy as np
+
+from aquila_slam.core.jit import cache_root, compiled_mark
+from aquila_slam.core.records import RadarScan, Rig, Scan
+from aquila_slam.core.settings import Settings
+from aquila_slam.mapping import compose
+from aquila_slam.pipeline import STAGES, Pipeline
+
+HALF_ROOM = np.array([6.0, 4.0, 1.0])  # m
+SPEED = 1.0  # m/s
+SCANS = 10
+
+
+def is_ready() -> bool:
+    """Whether this machine has compiled the kernels."""
+    return compiled_mark().exists()
+
+
+def warm_up(last_stage: str = STAGES[-1]) -> None:
+    """Of several processes that start together, one compiles while the others wait."""
+    cache_root().mkdir(parents=True, exist_ok=True)
+    with (cache_root() / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH if is_ready() else fcntl.LOCK_EX)
+        pipeline = Pipeline(Rig(np.eye(4), np.eye(4)), Settings())
+        last_stage = last_stage if is_ready() else STAGES[-1]
+        stages = (pipeline.synchronizer, pipeline.segmenter, pipeline.doppler, pipeline.mapper)
+        for radar, record in _drive():
+            pipeline.synchronizer.add_radar(radar)
+            for stage in stages[: STAGES.index(last_stage) + 1]:
+                record = stage.process(record)  # type: ignore[arg-type, assignment]
+        if submaps := pipeline.mapper.submaps():
+            list(compose.compose_points(submaps, pipeline.settings))
+            compose.compose_grid(submaps, pipeline.settings)
+            compiled_mark().touch()
+
+
+def _drive() -> Iterator[tuple[RadarScan, Scan]]:
+    azimuth, elevation = (angles.ravel() for angles in np.mgrid[0 : 2 * np.pi : 900j, -0.26:0.26:16j])
+    sight = np.c_[np.cos(azimuth), np.sin(azimuth), np.tan(elevation)] + 1e-6
+    bearings = np.linspace(-0.3, 0.3, 5)
+    for stamp in np.arange(SCANS) / 10:
+        place = np.array([SPEED * stamp, 0.0, 0.0])
+        reach = ((np.sign(sight) * HALF_ROOM - place) / sight).min(axis=1, keepdims=True)
+        ranges = (HALF_ROOM[0] - place[0]) / np.cos(bearings)
+        yield (
+            RadarScan(stamp, ranges, bearings, 0 * bearings, -SPEED * np.cos(bearings)),
+            Scan(stamp, sight * reach),
+        )
