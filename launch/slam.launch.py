@@ -31,6 +31,7 @@ PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES
 SETTINGS = {
     "lidar_topic": ("/velodyne_points", "The LiDAR's PointCloud2 topic."),
     "radar_topic": ("", "The radar's topic. Empty: the only one."),
+    "calibration": ("", "A calibration.yaml to start from."),
     "output_dir": ("", "Where save_map and Ctrl-C write the map. Empty: ~/aquila_slam_maps."),
 }
 OTHERS = {

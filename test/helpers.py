@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -7,7 +10,10 @@ from aquila_slam.core import se3
 from aquila_slam.core.records import Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.mapping.compose import compose_grid, compose_points
+from aquila_slam.simulation import props
+from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.simulator import LidarMessage
+from aquila_slam.simulation.world import World
 
 
 def drive(messages, rig=None, settings=None, keep=lambda result: result):
@@ -49,3 +55,22 @@ def remounted(messages, rig, rotation_vector):
         None if rig.T_base_lidar is None else rig.T_base_lidar @ turn.T,
         None if rig.T_lidar_radar is None else turn @ rig.T_lidar_radar,
     )
+
+
+def command(*arguments):
+    program = Path(sys.executable).with_name("aquila-slam")
+    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
+
+
+def square_with(times, places):
+    """A parked robot, and one person who is at each place at its time."""
+
+    def make(rng):
+        world = World(rng, Driver(1.0).straight(0.01).wait(times[-1]).route(rng), lambda x, _: 0 * x)
+        for angle in np.arange(4) * np.pi / 2:
+            world.place(props.box(0.3, 24, 4), (12 * np.cos(angle), 12 * np.sin(angle)), angle)
+        path = np.stack([np.interp(world.times, times, axis) for axis in np.transpose(places)], axis=1)
+        world.add_mover(props.person(rng), path, legs=True)
+        return world
+
+    return make

@@ -1,20 +1,12 @@
 import csv
 import json
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import scans_of
+from helpers import command, scans_of
 
 from aquila_slam import open_recording
-
-
-def command(*arguments):
-    program = Path(sys.executable).with_name("aquila-slam")
-    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
 
 
 def contents(folder):
@@ -89,7 +81,15 @@ def test_a_second_run_replaces_our_files_and_no_others(output, scans, tmp_path):
     )
     assert command("run", scans, "-o", folder).returncode == 0
     after = contents(folder)
-    assert set(after) == {"trajectory.tum", "map.pcd", "map.yaml", "map.pgm", "summary.json", *theirs}
+    assert set(after) == {
+        "trajectory.tum",
+        "map.pcd",
+        "map.yaml",
+        "map.pgm",
+        "tracks.csv",
+        "summary.json",
+        *theirs,
+    }
     assert theirs.items() <= after.items()
     assert after["trajectory.tum"].count(b"\n") == len(list(scans.iterdir())) == 6
 

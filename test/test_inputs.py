@@ -16,7 +16,8 @@ from rosbags.rosbag2 import Writer
 from aquila_slam import Settings, UserError, open_recording
 from aquila_slam.core import se3
 from aquila_slam.inputs.frames import StaticFrames
-from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES, RADAR, decode_cloud
+from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES, decode_cloud
+from aquila_slam.inputs.radars import RADAR
 from aquila_slam.simulation.bag_writer import Messages
 from aquila_slam.simulation.lidar import POINT
 from aquila_slam.simulation.radar import TARGET
@@ -132,7 +133,7 @@ def test_two_lidars_need_a_choice(tmp_path):
     bag = bag_of(tmp_path / "bag", front=CLOUD, rear=CLOUD)
     with pytest.raises(UserError, match=r"/front, /rear.*--lidar-topic"):
         open_recording(bag)
-    with pytest.raises(UserError, match="no PointCloud2 on /top"):
+    with pytest.raises(UserError, match="no LiDAR on /top"):
         open_recording(bag, Settings(lidar_topic="/top"))
     assert open_recording(bag, Settings(lidar_topic="rear")).choices["lidar"] == "/rear"
 

@@ -2,34 +2,51 @@
 
 import numpy as np
 import pytest
-from helpers import cells_at, drive, maps, truths_of
+from helpers import cells_at, drive, maps, square_with, truths_of
 
 from aquila_slam import Settings
 from aquila_slam.core.records import TargetClass, Verdict
-from aquila_slam.evaluation.points import LabelScore
 from aquila_slam.evaluation.truth import PointClass
 from aquila_slam.mapping.compose import FREE
-from aquila_slam.simulation import props, scenes
-from aquila_slam.simulation.route import Driver
+from aquila_slam.simulation import scenes
+from aquila_slam.simulation.lidar import Lidar
+from aquila_slam.simulation.route import TICK
+from aquila_slam.simulation.scorecard import Scorecard
 from aquila_slam.simulation.simulator import RadarMessage, Simulator
-from aquila_slam.simulation.world import World
-
-
-def label_scores(simulator):
-    score = LabelScore()
-    _, labels = drive(simulator, simulator.rig, keep=lambda result: result.scan.labels())
-    for ours, truth in zip(labels, truths_of(simulator), strict=True):
-        score.add(ours, truth)
-    return score.scores()
 
 
 @pytest.mark.parametrize("scene", ["crowd", "convoy", "corridor"])
-def test_movers_are_found(scene):
-    assert label_scores(Simulator(scene, 502, start=8, duration=10))["moving_iou"] > 80
+def test_movers_are_found_and_tracked_and_ghosts_are_not(scene):
+    scores = Scorecard(Simulator(scene, 502, start=8, duration=12)).drive().scores()
+    assert scores["moving_iou"] > 85
+    assert scores["static_called_moving"] < 0.1
+    assert min(scores["track_precision"], scores["track_recall"]) > 85
+    assert scores["track_speed_error"] < 0.2
+    assert scores["ghosts_called_moving"] < 5
+    assert scores["movers_called_moving"] > 90
 
 
-def test_an_empty_world_stays_static():
-    assert label_scores(Simulator("still", 502, start=8, duration=10))["static_called_moving"] < 0.2
+def test_an_empty_world_stays_static_through_a_turn_on_the_spot():
+    route = Simulator("still", 502).world.route
+    spinning = np.argmax((np.abs(np.diff(route.yaw)) > 0.5 * TICK) & (np.diff(route.travelled) < 1e-5)) * TICK
+    assert spinning > 10
+    assert (
+        Scorecard(Simulator("still", 502, start=spinning - 4, duration=10))
+        .drive()
+        .scores()["static_called_moving"]
+        < 0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("beams", "degrees", "view"), [(32, (-25, 15), 360), (64, (-24, 3), 200), (128, (-22, 22), 360)]
+)
+def test_one_model_serves_any_lidar(beams, degrees, view):
+    lidar = Lidar(np.radians(np.linspace(*degrees, beams)), view=np.radians(view))
+    scores = Scorecard(Simulator("crowd", 503, "none", start=8, duration=3, lidar=lidar)).drive().scores()
+    assert scores["moving_iou"] > 75
+    assert scores["static_called_moving"] < 0.2
+    assert scores["ate"] < 0.015
 
 
 def test_ground_is_followed_up_a_ramp():
@@ -57,20 +74,6 @@ def test_radar_returns_are_compensated_and_classed():
     assert (ours[ghost] == TargetClass.GHOST).mean() > 0.75
     assert (ours[truth["class"] == TargetClass.STATIC] == TargetClass.STATIC).mean() > 0.8
     assert (ours[np.abs(truth["radial_speed"]) > 0.7] == TargetClass.MOVING).mean() > 0.85
-
-
-def square_with(times, places):
-    """A parked robot, and one person who is at each place at its time."""
-
-    def make(rng):
-        world = World(rng, Driver(1.0).straight(0.01).wait(times[-1]).route(rng), lambda x, _: 0 * x)
-        for angle in np.arange(4) * np.pi / 2:
-            world.place(props.box(0.3, 24, 4), (12 * np.cos(angle), 12 * np.sin(angle)), angle)
-        path = np.stack([np.interp(world.times, times, axis) for axis in np.transpose(places)], axis=1)
-        world.add_mover(props.person(rng), path, legs=True)
-        return world
-
-    return make
 
 
 @pytest.mark.parametrize(("hold_time", "verdict"), [(30.0, Verdict.HELD), (1.0, Verdict.STATIC)])

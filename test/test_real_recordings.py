@@ -1,5 +1,7 @@
 """Default settings on real recordings, also rotated about z and started from a later scan."""
 
+import csv
+
 import numpy as np
 import pytest
 from helpers import cells_at, drive, maps, remounted, scans_of
@@ -13,6 +15,8 @@ from aquila_slam.mapping.compose import OCCUPIED
 
 # Degrees, and scans left out at the start.
 VARIANTS = [(0, 0), (23, 0), (90, 0), (137, 0), (200, 0), (315, 0), (0, 7), (61, 15)]
+BOX = ("x", "y", "z", "length", "width", "height", "yaw")
+PARKED_VAN = 3  # KITTI's tracks before it move
 variants = pytest.mark.parametrize(("degrees", "skip"), VARIANTS)
 
 
@@ -56,10 +60,10 @@ def trail(pipeline, scans, region):
     )
 
 
-def in_box(xyz, box):
+def in_box(xyz, box, margin=0.25):
     _, x, y, z, length, width, height, yaw = box
     local = (xyz - (x, y, z)) @ Rotation.from_euler("z", yaw).as_matrix()
-    return (np.abs(local) < (length / 2 + 0.25, width / 2 + 0.25, height / 2)).all(axis=1)
+    return (np.abs(local) < (length / 2 + margin, width / 2 + margin, height / 2)).all(axis=1)
 
 
 def unturned(xyz, degrees):
@@ -79,7 +83,7 @@ def test_lab_walk(real, degrees, skip):
         [in_box(unturned(scans[number].xyz, degrees), box) for number, box in boxed.items()]
     )
     called = np.concatenate([labels[number] == Label.MOVING for number in boxed])
-    assert (person & called).sum() / (person | called).sum() > 0.85
+    assert (person & called).sum() / (person | called).sum() > 0.91
 
 
 @variants
@@ -98,7 +102,16 @@ def test_street_crossing(real, degrees, skip):
 
 @variants
 def test_kitti(real, degrees, skip):
-    poses = from_first(run(real("kitti-0005-16beam"), degrees, skip)[0])
+    pipeline, scans, labels = run(real("kitti-0005-16beam"), degrees, skip)
+    poses, called = from_first(pipeline), {True: [], False: []}
+    for row in csv.DictReader((real("kitti-0005-16beam") / "boxes.csv").read_text().splitlines()):
+        number, box = int(row["scan"]) - skip, [0, *(float(row[name]) for name in BOX)]
+        if 5 <= number < len(scans) and int(row["track"]) <= PARKED_VAN:
+            xyz = unturned(scans[number].xyz, degrees)
+            within = in_box(xyz, box, margin=0) & (xyz[:, 2] > box[3] - box[6] / 2 + 0.15)
+            called[int(row["track"]) < PARKED_VAN] += list(labels[number][within] == Label.MOVING)
+    assert np.mean(called[True]) > 0.8
+    assert np.mean(called[False]) < 0.02
     # The stereo reference is 4% too long, but gives the shape.
     reference = np.loadtxt(real("kitti-0005-16beam") / "reference.tum")
     scale = 42.3 / np.linalg.norm(reference[-1, 1:4] - reference[0, 1:4])

@@ -139,8 +139,8 @@ class Robot:
         ((_, _, data),) = drive.recording.serialized("/tf_static")
         self.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(data)
 
-    def connect(self, drive, qos=200):
-        types = drive.recording.sensor_types.items()
+    def connect(self, drive, qos=200, topics=(LIDAR, RADAR)):
+        types = [(topic, drive.recording.sensor_types[topic]) for topic in topics]
         self.drivers = {
             topic: self.node.create_publisher(message_class(kind), topic, qos) for topic, kind in types
         }

@@ -149,7 +149,7 @@ def test_any_node_can_be_killed_and_respawned(stack, robot, drive):
     robot.mount(drive)
     robot.connect(drive)
     robot.play(drive.messages(slice(20)))
-    for stage, scan in zip(("sync", "segmentation", "doppler", "mapping"), range(20, 140, 30), strict=True):
+    for stage, scan in zip(("mapping", "sync", "segmentation", "doppler"), range(20, 140, 30), strict=True):
         stack.processes[stage].kill()
         stack.processes[stage].wait()
         robot.play(drive.messages(slice(scan, scan + 10)), pause=0.02)
@@ -159,7 +159,6 @@ def test_any_node_can_be_killed_and_respawned(stack, robot, drive):
         while len(robot.odometry) == heard:  # DDS takes a moment to match the newcomer
             assert resumed < scan + 24, stage
             robot.play(drive.messages(slice(resumed, resumed := resumed + 1)), pause=0.7)
-        print(stage, resumed - scan - 10)
         robot.play(drive.messages(slice(resumed, scan + 30)))
         assert drive.error_of(robot.odometry[-5:]) < 0.1, stage
 

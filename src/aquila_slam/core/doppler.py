@@ -6,6 +6,7 @@ from aquila_slam.core.records import EgoVelocity
 
 RANGE_RATE_NOISE = 0.1  # m/s
 BEARING_NOISE = np.radians(1.0)
+OFF_AXIS = 0.08  # of its azimuth, by which a real radar misplaces a target toward the edge of its view
 MOUNT_YAW_ERROR = np.radians(4.0)  # of a radar mounted by eye; common to all its returns
 CLOCK_NOISE = 0.04  # m/s, left by late stamps however many returns agree
 ACCELERATION = 0.5  # m/s^2, as usual
@@ -29,7 +30,8 @@ def static_tolerance(returns: np.ndarray, twist: np.ndarray) -> np.ndarray:
     velocity = sensor_velocity(twist, returns["origin"])
     radial = (returns["direction"] * velocity).sum(axis=1)
     passing = np.sqrt(np.maximum((velocity**2).sum(axis=1) - radial**2, 0.0))
-    return 3.0 * RANGE_RATE_NOISE + passing * (MOUNT_YAW_ERROR + 2.0 * BEARING_NOISE)
+    bearing_error = returns["yaw_error"] + 2.0 * BEARING_NOISE + OFF_AXIS * np.abs(returns["azimuth"])
+    return 3.0 * RANGE_RATE_NOISE + passing * bearing_error
 
 
 def fit_ego_velocity(returns: np.ndarray, T_lidar_radar: np.ndarray) -> EgoVelocity:
@@ -44,7 +46,7 @@ def fit_ego_velocity(returns: np.ndarray, T_lidar_radar: np.ndarray) -> EgoVeloc
 
     gain, passing = heading @ solver, sight @ (velocity[1], -velocity[0])
     variance = gain**2 @ (RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2)
-    variance += (MOUNT_YAW_ERROR * gain @ passing) ** 2
+    variance += (returns["yaw_error"][0] * gain @ passing) ** 2
     variance += CLOCK_NOISE**2 + (ACCELERATION * returns["time"].mean()) ** 2
 
     ahead, left = sight.T * returns["range"]

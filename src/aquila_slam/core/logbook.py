@@ -1,5 +1,6 @@
 """What a run remembers of each scan, in a few bytes, since a robot may run for days."""
 
+import copy
 import time
 from array import array
 from collections import Counter, defaultdict
@@ -8,7 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from aquila_slam.core.records import Estimate
+from aquila_slam.core.calibration import Calibration
+from aquila_slam.core.records import Estimate, JudgedScan
+from aquila_slam.core.track_log import TrackLog
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -18,14 +21,27 @@ class Logbook:
     def __init__(self) -> None:
         self.stamps = array("d")
         self._poses = array("d")
-        self.unconstrained = 0  # scans
+        self.tracks = TrackLog()
+        self.calibration: Calibration | None = None
+        self.unconstrained = self.radar_set_aside = 0  # scans
         self.skipped: Counter[str] = Counter()  # by reason
         self.seconds: dict[str, float] = defaultdict(float)  # by stage
 
-    def add(self, estimate: Estimate) -> None:
+    def add(self, estimate: Estimate, scan: JudgedScan) -> None:
+        self.tracks.add(len(self.stamps), scan.tracks)
         self.stamps.append(estimate.stamp)
         self._poses.extend(estimate.motion.pose.flat)
         self.unconstrained += len(estimate.blind_directions) > 0
+        synced = scan.segmented.synced
+        if synced.calibration and len(synced.radar):
+            self.calibration = synced.calibration
+            self.radar_set_aside += not synced.calibration.trusted
+
+    def snapshot(self) -> "Logbook":
+        """A copy that later scans leave alone."""
+        twin = copy.copy(self)
+        vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
+        return twin
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.motion import Motion
 
 LONGEST_SWEEP = 1.0  # s
@@ -85,6 +86,7 @@ RADAR_RETURN = np.dtype(
         ("time", "f8"),
         ("origin", "f8", 3),
         ("direction", "f8", 3),
+        ("yaw_error", "f8"),  # by which the radar's mount may still be off
     ],
     align=True,
 )
@@ -108,8 +110,14 @@ class SyncedScan:
     usable: np.ndarray  # which of the message's points are in the sweep
     times_inferred: bool
     radar: np.ndarray  # of RADAR_RETURN
-    ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, best supported first
-    rig: Rig
+    ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, likeliest first
+    T_base_lidar: np.ndarray | None
+    calibration: Calibration | None  # None without a radar
+
+    @property
+    def trusted_radar(self) -> np.ndarray:
+        """No returns, while the radar is set aside."""
+        return self.radar if self.calibration and self.calibration.trusted else self.radar[:0]
 
 
 @dataclass(frozen=True)
@@ -159,6 +167,20 @@ class RadarTargets:
     point: np.ndarray  # the LiDAR point that supports each, or -1
 
 
+# A mover's box. Its velocity is over the ground, and its heading lies along its length.
+TRACK = np.dtype(
+    [
+        ("xyz", "f4", 3),
+        ("velocity", "f4", 3),
+        ("heading", "f4", 3),
+        ("size", "f4", 3),
+        ("id", "u4"),
+        ("held", "?"),
+    ],
+    align=True,
+)
+
+
 @dataclass(frozen=True)
 class JudgedScan:
     segmented: SegmentedScan
@@ -166,6 +188,7 @@ class JudgedScan:
     setting_off: np.ndarray  # the points on objects that have only just begun to move
     targets: RadarTargets
     ego_velocity: EgoVelocity | None
+    tracks: np.ndarray  # of TRACK, in the LiDAR frame
 
     def labels(self) -> np.ndarray:
         """A `Label` for each point of the message, in its order."""

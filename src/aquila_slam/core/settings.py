@@ -3,13 +3,14 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from aquila_slam.core.errors import UserError
 
+Schema = TypeVar("Schema", bound=BaseModel)
 NODE_NAMES = ("**", "*", "sync_node", "segmentation_node", "doppler_node", "mapping_node")
 
 
@@ -21,11 +22,18 @@ class Settings(BaseModel):
     lidar_topic: str = Field(
         default="", description="The PointCloud2 topic. Empty: a bag's only one, or `/velodyne_points` live."
     )
-    radar_topic: str = Field(default="", description="The RadarScan topic. Empty: the only one.")
+    radar_topic: str = Field(default="", description="The radar's topic. Empty: the only one.")
     use_radar: bool = Field(default=True, description="Whether to use the radar, where there is one.")
     base_frame: str = Field(default="base_link", description="The frame whose first pose is the map frame.")
     radar_mount: tuple[float, float, float, float] | None = Field(
         default=None, description="The radar's `[x, y, z, yaw]` in the LiDAR frame. Unset: from `/tf_static`."
+    )
+    radar_frame: str = Field(
+        default="",
+        description="The radar's frame in tf. Empty: its messages', or the only one named like a radar.",
+    )
+    calibration: str = Field(
+        default="", description="A `calibration.yaml` to start from, in place of tf and `radar_mount`."
     )
     rate: float = Field(default=10.0, ge=1, le=100, description="Scans a second, for files without stamps.")
     min_range: float = Field(default=0.5, ge=0.05, description="Nearer points are unusable.")
@@ -33,7 +41,13 @@ class Settings(BaseModel):
     max_speed: float = Field(
         default=40.0, gt=0, le=100, description="The highest speed searched for at the start and after a gap."
     )
+    model: str = Field(
+        default="", description="The segmentation network's ONNX file, or `rule`. Empty: the shipped one."
+    )
     hold_time: float = Field(default=30.0, ge=0, description="How long a paused mover stays out of the map.")
+    motion_model: Literal["constant", "lstm"] = Field(
+        default="constant", description="How the tracker predicts: `constant` velocity, or `lstm`."
+    )
     map_range: float = Field(default=50.0, ge=1, le=150, description="Farther points are not mapped.")
     voxel_size: float = Field(default=0.1, ge=0.02, le=1, description="The resolution of the 3-D map.")
     grid_resolution: float = Field(default=0.1, ge=0.02, le=1, description="The side of a grid cell.")
@@ -57,26 +71,39 @@ class Settings(BaseModel):
 
 def load_settings(file: Path | None = None, assignments: Iterable[str] = (), **overrides: Any) -> Settings:
     """The defaults, changed in turn by a YAML file, `KEY=VALUE` texts and the keywords that are not None."""
-    values = _read_file(file) if file else {}
+    values = _our_part(read_yaml(file)) if file else {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise UserError(f"'{assignment}' sets nothing: write it as KEY=VALUE.")
         values[key.strip()] = _parse(text, assignment) if text.strip() else ""
     values |= {key: value for key, value in overrides.items() if value is not None}
+    return validated(Settings, values)
+
+
+def validated(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
     try:
-        return Settings.model_validate(values)
+        return schema.model_validate(values)
     except ValidationError as error:
-        raise UserError(_explain(error.errors()[0])) from None
+        raise UserError(
+            _explain(
+                min(error.errors(), key=lambda problem: problem["type"] == "missing"),
+                list(schema.model_fields),
+            )
+        ) from None
 
 
-def _read_file(file: Path) -> dict[str, Any]:
+def read_yaml(file: Path) -> dict[str, Any]:
     try:
         values = _parse(file.read_bytes(), str(file)) or {}
     except OSError as error:
         raise UserError(f"Cannot read the settings in {file}: {error.strerror}. Check the path.") from None
     if not isinstance(values, dict):
         raise UserError(f"{file} holds no settings: write one 'key: value' on each line.")
+    return values
+
+
+def _our_part(values: dict[str, Any]) -> dict[str, Any]:
     if not (sections := dict(_ros_sections(values))):
         return values
     ours = (section for node, section in sections.items() if node in NODE_NAMES)
@@ -99,12 +126,14 @@ def _parse(text: str | bytes, source: str) -> Any:
         raise UserError(f"Correct the YAML in {source}: {' '.join(str(error).split())}") from None
 
 
-def _explain(problem: Mapping[str, Any]) -> str:
+def _explain(problem: Mapping[str, Any], keys: list[str]) -> str:
     if not problem["loc"]:
         return f"The settings disagree: {problem['ctx']['error']}."
     key = str(problem["loc"][0])
-    if key in Settings.model_fields:
+    if problem["type"] == "missing" and len(problem["loc"]) == 1:
+        return f"The setting {key} is missing. Add it."
+    if key in keys:
         return f"The setting {key} cannot be {problem['input']!r}. {problem['msg']}."
-    nearest = difflib.get_close_matches(key, Settings.model_fields, n=1)
-    remedy = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(Settings.model_fields)}."
+    nearest = difflib.get_close_matches(key, keys, n=1)
+    remedy = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(keys)}."
     return f"There is no setting '{key}'. {remedy}"

@@ -1,9 +1,11 @@
-"""Give each object its verdict, from the LiDAR's evidence, the radar's and what is remembered of it."""
+"""Give each point its verdict, from the LiDAR's evidence, the radar's, and the track of what it lies on."""
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.core.doppler import FRESH, fit_ego_velocity
 from aquila_slam.core.records import (
+    TRACK,
     EgoVelocity,
     JudgedScan,
     RadarTargets,
@@ -12,43 +14,86 @@ from aquila_slam.core.records import (
     Verdict,
 )
 from aquila_slam.core.settings import Settings
-from aquila_slam.doppler.memory import MoverMemory
-from aquila_slam.doppler.targets import judge_targets, stands_still
+from aquila_slam.core.tables import table
+from aquila_slam.doppler.boxes import detect
+from aquila_slam.doppler.claims import Points, claim_points
+from aquila_slam.doppler.lstm import RecurrentMotion
+from aquila_slam.doppler.targets import judge_targets
+from aquila_slam.doppler.tracker import NONE, Tracker
 
-MAJORITY = 2  # returns: one could be clutter
-STANDING_SHARE = 0.15  # of an object, beyond which Doppler cannot call it moving
+SETTING_OFF = 1.5  # s
 
 
 class DopplerFilter:
     def __init__(self, settings: Settings) -> None:
-        self._memory = MoverMemory(settings.hold_time)
+        self.tracker = Tracker(
+            settings.hold_time, RecurrentMotion() if settings.motion_model == "lstm" else None
+        )
+        self._began: float | None = None
 
     def process(self, scan: SegmentedScan) -> JudgedScan:
-        targets = judge_targets(scan.synced.radar, scan)
-        moving = _moving_objects(scan, targets)
-        held, setting_off = self._memory.recall(scan, moving)
-        verdicts = np.select([held, moving], [Verdict.HELD, Verdict.MOVING], Verdict.STATIC)
-        # Ground is object -1, so its value goes last.
-        verdict = np.append(verdicts, Verdict.STATIC).astype(np.uint8).take(scan.object)
-        setting_off = np.append(setting_off, False).take(scan.object)
-        return JudgedScan(scan, verdict, setting_off, targets, _ego_velocity(scan, targets, verdict))
+        if scan.began != self._began:  # the odometry frame is a new one
+            self.tracker.targets, self._began = self.tracker.targets[:0], scan.began
+        self._scan, self._owners = scan, self._track(scan)
+        targets = self.judge(scan.synced.radar)
+        if len(scan.synced.trusted_radar):
+            self._add_doppler(targets)
+        now, tracks = scan.estimate.stamp, self.tracker.targets
+        # A point with no owner has -1, so its values go last.
+        verdicts = np.append(np.where(tracks["moved_at"] < now, Verdict.HELD, Verdict.MOVING), Verdict.STATIC)
+        verdict = np.maximum(verdicts.astype(np.uint8).take(self._owners), scan.moving)
+        setting_off = np.append((now - tracks["born_at"] < SETTING_OFF) & (tracks["hits"] > 1), False).take(
+            self._owners
+        )
+        return JudgedScan(
+            scan, verdict, setting_off, targets, _ego_velocity(scan, targets, verdict), self._reported(scan)
+        )
 
+    def judge(self, returns: np.ndarray) -> RadarTargets:
+        """By the latest scan."""
+        return judge_targets(returns, self._scan, self._owners, self.tracker.targets)
 
-def _moving_objects(scan: SegmentedScan, targets: RadarTargets) -> np.ndarray:
-    slots = scan.object + 1
+    def _track(self, scan: SegmentedScan) -> np.ndarray:
+        """Returns each point's place among the tracker's targets."""
+        pose, stamp = scan.estimate.motion.pose, scan.estimate.stamp
+        points = Points(se3.apply(pose, scan.xyz), scan.object, scan.moving, scan.standing_for)
+        self.tracker.predict(stamp)
+        claims = claim_points(points, self.tracker.targets, stamp)
+        self.detections, sources = detect(points, claims, self.tracker.targets, pose[:3, 3].copy())
+        owners = np.full(len(claims.largest) + 1, NONE)
+        owners[sources] = self.tracker.update(self.detections)
+        return owners.take(claims.owners)
 
-    def count(points: np.ndarray) -> np.ndarray:
-        return np.bincount(slots[points], minlength=slots.max() + 1)[1:]
+    def _add_doppler(self, targets: RadarTargets) -> None:
+        owners = np.where(targets.point == NONE, NONE, self._owners[targets.point])
+        used = (owners != NONE) & (np.abs(targets.returns["time"]) < FRESH)
+        sight = targets.returns["direction"][used] @ self._scan.estimate.motion.pose[:2, :3].T
+        self.tracker.add_doppler(owners[used], sight, targets.radial_speed[used])
 
-    votes = count(targets.point[targets.target_class == TargetClass.MOVING])
-    votes -= count(targets.point[targets.target_class == TargetClass.STATIC])
-    standing = count(stands_still(scan)) > STANDING_SHARE * np.bincount(slots)[1:]
-    return (count(scan.moving) > 0) | ((votes >= MAJORITY) & ~standing & scan.estimate.knows_twist)
+    def _reported(self, scan: SegmentedScan) -> np.ndarray:
+        targets, pose = self.tracker.reported(), scan.estimate.motion.pose
+        level, height = np.zeros(len(targets)), targets["size"][:, 2]
+        heading = np.array([np.cos(targets["yaw"]), np.sin(targets["yaw"]), level]).T
+        offset = np.c_[targets["state"][:, :2], targets["bottom"] + height / 2] - pose[:3, 3]
+        return table(
+            TRACK,
+            len(targets),
+            xyz=offset @ pose[:3, :3],
+            velocity=targets["state"][:, 2:] @ pose[:2, :3],
+            heading=heading @ pose[:3, :3],
+            size=targets["size"],
+            id=targets["id"],
+            held=targets["moved_at"] < targets["seen_at"],
+        )
 
 
 def _ego_velocity(scan: SegmentedScan, targets: RadarTargets, verdict: np.ndarray) -> EgoVelocity | None:
     """From the static returns on static objects."""
     static = (targets.target_class == TargetClass.STATIC) & (verdict[targets.point] == Verdict.STATIC)
-    returns = targets.returns[static & (np.abs(targets.returns["time"]) < FRESH)]
-    T_lidar_radar = scan.synced.rig.T_lidar_radar
-    return None if T_lidar_radar is None or len(returns) < 2 else fit_ego_velocity(returns, T_lidar_radar)
+    returns, calibration = (
+        targets.returns[static & (np.abs(targets.returns["time"]) < FRESH)],
+        scan.synced.calibration,
+    )
+    if calibration is None or not calibration.trusted or len(returns) < 2:
+        return None
+    return fit_ego_velocity(returns, calibration.T_lidar_radar)

@@ -1,22 +1,16 @@
 """Radar returns, compensated and set against what the LiDAR sees."""
 
-import math
-
 import numpy as np
 
-from aquila_slam.core.doppler import BEARING_NOISE, MOUNT_YAW_ERROR, compensate, static_tolerance
-from aquila_slam.core.jit import kernel
+from aquila_slam.core.doppler import compensate, static_tolerance
 from aquila_slam.core.records import RadarTargets, SegmentedScan, TargetClass
-from aquila_slam.core.vectors import across, advance, dot, load, norm, subtract
-from aquila_slam.core.voxels import thinned
+from aquila_slam.core.support import supporting_points
+from aquila_slam.doppler.tracker import MOVING_SPEED, NONE
 
-RANGE_GATE = 0.6  # m
-BEARING_GATE = MOUNT_YAW_ERROR + 2 * BEARING_NOISE
-ELEVATION_GATE = math.radians(4.0)
-CLOCK_GATE = 0.08  # s
-SPACING = 0.15  # m between the points tried
-STALE = 0.5  # s from a sweep, beyond which it cannot support a return
 STILL = 0.25  # s in place, which contradicts a return that says it moves
+LIMBS = 0.5  # m/s by which part of a mover can differ from the whole
+GATE = 3.0  # standard deviations
+BOUNCE = (0.5, 0.06, 0.3)  # m, rad and m/s, within which a return is another's second echo
 
 
 def stands_still(scan: SegmentedScan) -> np.ndarray:
@@ -24,43 +18,50 @@ def stands_still(scan: SegmentedScan) -> np.ndarray:
     return scan.standing_for >= np.clip(scan.standing_for.max(), 0.01, STILL)
 
 
-def judge_targets(returns: np.ndarray, scan: SegmentedScan) -> RadarTargets:
-    """A return is a ghost unless the LiDAR has something there that could have given it."""
+def judge_targets(
+    returns: np.ndarray, scan: SegmentedScan, owners: np.ndarray, targets: np.ndarray
+) -> RadarTargets:
+    """A return is a ghost unless the LiDAR has something there that could have given it.
+
+    That rules out clutter in the open, and mirror images, which lie behind a wall where no beam reaches.
+    `owners` gives each point's place among the tracker's `targets`.
+    """
     twist = scan.estimate.motion.twist
     if not scan.estimate.knows_twist and scan.synced.ego_velocities:
         best = scan.synced.ego_velocities[0]
         twist = np.r_[best.speed * best.direction, 0.0, 0.0, 0.0]
-    radial_speed = compensate(returns, twist)
-    claims_motion = np.abs(radial_speed) > static_tolerance(returns, twist)
-    point = np.full(len(returns), -1)
-    if len(returns):
-        upright = np.flatnonzero(scan.object >= 0)
-        upright = upright[thinned(scan.xyz.take(upright, axis=0), SPACING)]
-        could_move = scan.moving[upright] | ~stands_still(scan)[upright]
-        found = _nearest_points(returns, claims_motion, scan.xyz.take(upright, axis=0), could_move, scan.up)
-        point[found >= 0] = upright[found[found >= 0]]
+    radial_speed, tolerance = compensate(returns, twist), static_tolerance(returns, twist)
+    claims_motion = np.abs(radial_speed) > tolerance
+
+    def nearest(among: np.ndarray) -> np.ndarray:
+        chosen = np.flatnonzero(among if len(returns) else [])
+        return np.append(chosen, NONE)[supporting_points(returns, scan.xyz.take(chosen, axis=0), scan.up)]
+
+    on_mover, untracked = nearest(owners != NONE), (scan.object >= 0) & (owners == NONE)
+    tracked = np.flatnonzero(on_mover != NONE)
+    sight = returns["direction"][tracked] @ scan.estimate.motion.pose[:2, :3].T
+    movers = targets[owners[on_mover[tracked]]]
+    spread = np.einsum("ni,nij,nj->n", sight, movers["covariance"][:, 2:, 2:], sight)
+    miss = radial_speed[tracked] - (sight * movers["state"][:, 2:]).sum(axis=1)
+    fits, under_way = np.zeros((2, len(returns)), bool)
+    fits[tracked] = np.abs(miss) < tolerance[tracked] + LIMBS + GATE * np.sqrt(np.maximum(spread - 0.05, 0))
+    under_way[tracked] = np.hypot(*movers["state"][:, 2:].T) > MOVING_SPEED
+
+    on_other = np.where(claims_motion, nearest(untracked & ~stands_still(scan)), nearest(untracked))
+    by_mover = fits & (claims_motion | (on_other == NONE))
+    point = np.where(by_mover, on_mover, on_other)
+    moving = claims_motion | (by_mover & under_way)
+    point[moving & _second_echoes(returns)] = NONE
     target_class = np.select(
-        [point < 0, claims_motion], [TargetClass.GHOST, TargetClass.MOVING], TargetClass.STATIC
+        [point == NONE, moving], [TargetClass.GHOST, TargetClass.MOVING], TargetClass.STATIC
     )
     return RadarTargets(returns, radial_speed, target_class, point)
 
 
-@kernel
-def _nearest_points(
-    returns: np.ndarray, claims_motion: np.ndarray, xyz: np.ndarray, could_move: np.ndarray, up: np.ndarray
-) -> np.ndarray:
-    found, origin = np.full(len(returns), -1), load(returns[0].origin)
-    ranges = np.empty(len(xyz), np.float32)
-    for i in range(len(xyz)):
-        ranges[i] = norm(subtract(load(xyz[i]), origin))
-    for number, echo in enumerate(returns):
-        distance = echo.range - echo.range_rate * echo.time  # at the middle of the sweep
-        gate, least = RANGE_GATE + CLOCK_GATE * abs(echo.range_rate), 1.0
-        for i in range(len(xyz) if abs(echo.time) < STALE else 0):
-            if abs(ranges[i] - distance) < gate and (could_move[i] or not claims_motion[number]):
-                miss = subtract(load(xyz[i]), advance(origin, load(echo.direction), ranges[i]))
-                sideways = norm(across(miss, load(up))) / (0.3 + BEARING_GATE * distance)
-                cost = ((ranges[i] - distance) / gate) ** 2 + sideways**2
-                if cost < least and abs(dot(miss, load(up))) < 1.0 + ELEVATION_GATE * distance:
-                    found[number], least = i, cost
-    return found
+def _second_echoes(returns: np.ndarray) -> np.ndarray:
+    """What bounces off the robot and goes out again comes back at twice the range and twice the rate."""
+    doubled = [
+        np.abs(returns[name][:, None] - factor * returns[name]) < gate
+        for name, factor, gate in zip(("range", "azimuth", "range_rate"), (2, 1, 2), BOUNCE, strict=True)
+    ]
+    return (doubled[0] & doubled[1] & doubled[2]).any(axis=1)

@@ -1,5 +1,6 @@
 """ROS 1 and ROS 2 bags, read without ROS."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,11 @@ from aquila_slam.core.records import RadarScan, Rig, Scan
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.definitions import DEFINITIONS
 from aquila_slam.inputs.frames import StaticFrames
-from aquila_slam.inputs.messages import CLOUD, RADAR, decode_cloud, decode_radar, decode_transform
+from aquila_slam.inputs.messages import CLOUD, decode_cloud, decode_transform
+from aquila_slam.inputs.radars import CAN_FRAME, DECODERS, RADAR, is_esr_frame, is_radar_cloud
+from aquila_slam.inputs.topics import choose_topic, radar_frame
+
+GLANCE = 20_000  # messages, within which a topic must show what it carries
 
 
 def known_types() -> Typestore:
@@ -30,32 +35,35 @@ class Bag:
         self._path = path
         self._types = known_types()
         with self._reader() as reader:
-            self.lidar_topic = _choose_topic(reader, CLOUD, settings.lidar_topic, "--lidar-topic")
+            lidars, radars = _sensors(reader)
+            self.lidar_topic = choose_topic("LiDAR", lidars, settings.lidar_topic)
             if not self.lidar_topic:
-                raise UserError(f"{path} has no PointCloud2 messages. Record the LiDAR's point cloud topic.")
-            use_radar = settings.use_radar
-            self._radar = (
-                _choose_topic(reader, RADAR, settings.radar_topic, "--radar-topic") if use_radar else ""
-            )
+                raise UserError(f"{path} has no LiDAR's PointCloud2 messages. Record its point cloud topic.")
+            self._radar = choose_topic("radar", radars, settings.radar_topic) if settings.use_radar else ""
             self.scan_count = reader.topics[self.lidar_topic].msgcount
             self.sensor_types = {
-                name: str(reader.topics[name].msgtype) for name in (self.lidar_topic, self._radar) if name
+                name: (lidars | radars)[name] for name in (self.lidar_topic, self._radar) if name
             }
             self.transform_topics = [
                 name for name in reader.topics if name.split("/")[-1] in ("tf", "tf_static")
             ]
-            self.rig = self._find_rig(reader, settings.base_frame)
+            self.rig = self._find_rig(reader, settings)
         self.choices = {"input": str(path), "lidar": self.lidar_topic, "radar": self._radar or "none"}
-        if self._radar and self.rig.T_lidar_radar is None and settings.radar_mount is None:
+        if (
+            self._radar
+            and self.rig.T_lidar_radar is None
+            and not (settings.radar_mount or settings.calibration)
+        ):
             self.choices["radar"] = (
                 f"none: /tf_static does not place {self._radar}; set radar_mount to use it"
             )
             self._radar = ""
 
     def __iter__(self) -> Iterator[Scan | RadarScan]:
+        decode_radar = DECODERS[self.sensor_types.get(self._radar, RADAR)]()
         with self._reader() as reader:
             for topic, message in _messages(reader, self.lidar_topic, self._radar):
-                yield decode_cloud(message) if topic == self.lidar_topic else decode_radar(message)
+                yield from [decode_cloud(message)] if topic == self.lidar_topic else decode_radar(message)
 
     def serialized(self, *topics: str) -> Iterator[tuple[str, float, bytes]]:
         """Each message's topic, the time at which it was recorded, and its bytes as ROS 2 sends them."""
@@ -66,7 +74,7 @@ class Bag:
                 data = data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
                 yield connection.topic, time * 1e-9, bytes(data)
 
-    def _find_rig(self, reader: AnyReader, base_frame: str) -> Rig:
+    def _find_rig(self, reader: AnyReader, settings: Settings) -> Rig:
         frames = StaticFrames()
         for _, message in _messages(
             reader, *(topic for topic in self.transform_topics if topic.endswith("tf_static"))
@@ -81,7 +89,10 @@ class Bag:
             raise UserError(
                 f"{self._path} lists {self.lidar_topic}, but holds none of its messages. Record again."
             )
-        return Rig(frames.lookup(base_frame, lidar), None if radar is None else frames.lookup(lidar, radar))
+        radar = None if radar is None else radar_frame(radar, settings.radar_frame, frames.names())
+        return Rig(
+            frames.lookup(settings.base_frame, lidar), None if radar is None else frames.lookup(lidar, radar)
+        )
 
     @contextmanager
     def _reader(self) -> Iterator[AnyReader]:
@@ -102,13 +113,15 @@ def _messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, Any]]:
             yield connection.topic, reader.deserialize(data, connection.msgtype)
 
 
-def _choose_topic(reader: AnyReader, message_type: str, wanted: str, option: str) -> str:
-    topics = [name for name, info in reader.topics.items() if info.msgtype == message_type and info.msgcount]
-    kind, listed = message_type.rpartition("/")[2], ", ".join(topics) or "none"
-    if wanted:
-        topics = [name for name in topics if name.lstrip("/") == wanted.lstrip("/")]
-        if not topics:
-            raise UserError(f"The bag has no {kind} on {wanted}. Its {kind} topics, for {option}: {listed}.")
-    if len(topics) > 1:
-        raise UserError(f"The bag has several {kind} topics: {listed}. Choose one with {option}.")
-    return topics[0] if topics else ""
+def _sensors(reader: AnyReader) -> tuple[dict[str, str], dict[str, str]]:
+    """The LiDARs' topics and the radars', with their types. A cloud or a CAN bus could be anything."""
+    lidars, radars = {}, {}
+    for name, info in reader.topics.items():
+        if info.msgtype not in DECODERS or not info.msgcount or "/aquila_slam/" in name:
+            continue
+        first = (message for _, message in itertools.islice(_messages(reader, name), GLANCE))
+        if info.msgtype == CLOUD and not any(map(is_radar_cloud, itertools.islice(first, 3))):
+            lidars[name] = CLOUD
+        elif info.msgtype != CAN_FRAME or any(map(is_esr_frame, first)):
+            radars[name] = info.msgtype
+    return lidars, radars

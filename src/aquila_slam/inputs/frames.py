@@ -15,6 +15,9 @@ class StaticFrames:
         if np.isfinite(T_parent_child).all():
             self._parents[child.lstrip("/")] = (parent.lstrip("/"), T_parent_child)
 
+    def names(self) -> set[str]:
+        return {*self._parents, *(parent for parent, _ in self._parents.values())}
+
     def lookup(self, target: str, source: str) -> np.ndarray | None:
         """T_target_source, if the two are connected."""
         (target_root, T_root_target), (source_root, T_root_source) = map(self._from_root, (target, source))

@@ -6,11 +6,10 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import RadarScan, Scan
+from aquila_slam.core.records import Scan
 from aquila_slam.inputs.clouds import scan_from_fields
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
-RADAR = "radar_msgs/msg/RadarScan"
 POINT_FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 
 
@@ -24,10 +23,15 @@ def stamp_of(message: Any) -> float:
 
 def decode_cloud(message: Any) -> Scan:
     """From a sensor_msgs/PointCloud2."""
-    order = ">" if message.is_bigendian else "<"
-    fields = {field.name: field for field in message.fields if field.datatype in POINT_FIELD_TYPES}
     if message.height * message.width == 0:
         return Scan(stamp_of(message), np.empty((0, 3), np.float32))
+    return scan_from_fields(cloud_fields(message), stamp_of(message))
+
+
+def cloud_fields(message: Any) -> np.ndarray:
+    """A PointCloud2's points as a flat structured array."""
+    order = ">" if message.is_bigendian else "<"
+    fields = {field.name: field for field in message.fields if field.datatype in POINT_FIELD_TYPES}
     try:
         layout = np.dtype(
             {
@@ -41,13 +45,7 @@ def decode_cloud(message: Any) -> Scan:
         points = np.ndarray((message.height, message.width), layout, message.data, strides=strides)
     except (TypeError, ValueError):
         raise UserError("A cloud's data does not match its stated layout. Check the driver.") from None
-    return scan_from_fields(points.reshape(-1), stamp_of(message))
-
-
-def decode_radar(message: Any) -> RadarScan:
-    """From a radar_msgs/RadarScan."""
-    rows = [(each.range, each.azimuth, each.elevation, each.doppler_velocity) for each in message.returns]
-    return RadarScan(stamp_of(message), *np.array(rows, np.float64).reshape(-1, 4).T)
+    return points.reshape(-1)
 
 
 def decode_transform(message: Any) -> np.ndarray:

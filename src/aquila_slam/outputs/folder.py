@@ -11,16 +11,18 @@ from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.logbook import Logbook
 from aquila_slam.core.settings import Settings
+from aquila_slam.inputs.calibration_file import described, write_calibration
 from aquila_slam.mapping.compose import compose_grid, compose_points
 from aquila_slam.mapping.submap import Submap
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.maps import write_grid, write_pcd
+from aquila_slam.outputs.tracks import write_tracks
 from aquila_slam.outputs.tum import write_tum
 from aquila_slam.pipeline import Pipeline
 
 FORMAT, VERSION = "aquila-slam", 1
 SUMMARY = "summary.json"
-RESULT_FILES = ("trajectory.tum", "map.pcd", "map.yaml", "map.pgm", SUMMARY)
+RESULT_FILES = ("trajectory.tum", "map.pcd", "map.yaml", "map.pgm", "tracks.csv", "calibration.yaml", SUMMARY)
 
 
 class Results(NamedTuple):
@@ -73,6 +75,9 @@ def write_results(results: Results, folder: Path, inputs: Mapping[str, str]) -> 
         raise UserError(f"No scan could be used: {reasons}. Check the LiDAR's data, min_range and max_range.")
     stamps, poses = logbook.trajectory()
     write_tum(folder / "trajectory.tum", stamps, poses)
+    write_tracks(folder / "tracks.csv", logbook.tracks, stamps, poses)
+    if logbook.calibration:
+        write_calibration(folder / "calibration.yaml", logbook.calibration)
     map_points = write_pcd(folder / "map.pcd", compose_points(submaps, settings))
     grid = compose_grid(submaps, settings)
     write_grid(folder / "map.yaml", grid)
@@ -86,7 +91,9 @@ def write_results(results: Results, folder: Path, inputs: Mapping[str, str]) -> 
             "used": len(stamps),
             "skipped": dict(logbook.skipped),
             "unconstrained": logbook.unconstrained,
+            "radar_set_aside": logbook.radar_set_aside,
         },
+        "calibration": described(logbook.calibration).model_dump() if logbook.calibration else None,
         "duration": round(stamps[-1] - stamps[0], 3),
         "distance": round(se3.steps(poses).sum(), 3),
         "map_points": map_points,

@@ -1,17 +1,21 @@
-"""doppler_node: compensates the radar, drops its ghosts, and splits each scan into static and moving."""
+"""doppler_node: compensates the radar, drops its ghosts, and tracks, and splits static from moving."""
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
 
 from aquila_slam.core.records import JudgedScan, SegmentedScan, Verdict
 from aquila_slam.core.tables import table
 from aquila_slam.doppler.stage import DopplerFilter
+from aquila_slam.outputs.tracks import COLUMNS, in_map
 from aquila_slam.ros.clouds import POINT, to_cloud
 from aquila_slam.ros.stage_node import StageNode
+from aquila_slam.ros.track_markers import track_markers
 from aquila_slam.ros.wire import JUDGED, SEGMENTED
 
 TARGET = np.dtype([("xyz", "f4", 3), ("radial_speed", "f4"), ("class", "u4")])
+TRACK_POINT = np.dtype([(name, "f4") for name in COLUMNS[2:]] + [("id", "u4")])
 
 
 def _points(scan: JudgedScan, chosen: np.ndarray) -> np.ndarray:
@@ -27,10 +31,16 @@ def _targets(scan: JudgedScan) -> np.ndarray:
     return targets
 
 
+def _tracks(scan: JudgedScan) -> np.ndarray:
+    """The columns of tracks.csv, in the LiDAR frame."""
+    return table(TRACK_POINT, len(scan.tracks), **in_map(scan.tracks, np.eye(4)))
+
+
 VIEWS = {
     "static_points": lambda scan: _points(scan, scan.verdict == Verdict.STATIC),
     "moving_points": lambda scan: _points(scan, scan.verdict != Verdict.STATIC),
     "radar_targets": _targets,
+    "tracks": _tracks,
 }
 
 
@@ -38,6 +48,7 @@ class DopplerNode(StageNode):
     def __init__(self) -> None:
         super().__init__("doppler", SEGMENTED, JUDGED)
         self._views = {name: self.create_publisher(PointCloud2, f"aquila_slam/{name}", 5) for name in VIEWS}
+        self._markers = self.create_publisher(MarkerArray, "aquila_slam/track_markers", 5)
         self.restart()
 
     def restart(self) -> None:
@@ -50,3 +61,5 @@ class DopplerNode(StageNode):
         for name, publisher in self._views.items():
             if publisher.get_subscription_count():
                 publisher.publish(to_cloud(header, VIEWS[name](judged)))
+        if self._markers.get_subscription_count():
+            self._markers.publish(track_markers(header, judged.tracks, record.up))

@@ -15,7 +15,7 @@ from aquila_slam.ros import conversions
 
 def laser_scan(scan: SegmentedScan, lidar_frame: str, settings: Settings) -> LaserScan:
     """In the base frame, which is level, where tf gives it. Infinity is free, and NaN a blind sector."""
-    mount = scan.synced.rig.T_base_lidar
+    mount = scan.synced.T_base_lidar
     flat = scan.xyz.copy() if mount is None else se3.apply(mount, scan.xyz)
     flat[:, 2] = 0.0
     columns, distances = locate(flat)

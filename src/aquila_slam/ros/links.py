@@ -8,8 +8,9 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
+from aquila_slam.core.records import Estimate
 from aquila_slam.ros.clouds import from_cloud, to_cloud
-from aquila_slam.ros.wire import Wire
+from aquila_slam.ros.wire import SEGMENTED, Wire, estimate_in
 
 DEPTH = 20  # reliable, and deep enough that only a node's own queue ever drops a scan
 
@@ -31,6 +32,17 @@ class Outlet:
     def send(self, header: Header, record: Any) -> None:
         for name, table in self._wire.pack(record).items():
             self._publishers[name].publish(to_cloud(header, table))
+
+
+def hear_estimates(node: Node, deliver: Callable[[Estimate], None]) -> None:
+    """Segmentation's quick poses, without its points."""
+    layout = SEGMENTED.layouts["state"]
+    node.create_subscription(
+        PointCloud2,
+        _topic(SEGMENTED, "state"),
+        lambda cloud: deliver(estimate_in(from_cloud(cloud, layout))),
+        DEPTH,
+    )
 
 
 class Inlet:

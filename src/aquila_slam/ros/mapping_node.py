@@ -1,6 +1,5 @@
 """mapping_node: the pose and the maps, from static points alone."""
 
-import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -42,7 +41,7 @@ class MappingNode(StageNode):
             body = self._frames.body(header.frame_id)
             self._odometry.publish(conversions.odometry(estimate, self.settings.map_frame, *body))
             self._frames.publish(estimate, header.frame_id)
-            self.logbook.add(estimate)
+            self.logbook.add(estimate, record)
             self.logbook.timed(self.stage, self._mapper.extend, record)
         if len(estimate.blind_directions):
             self.health.warn(
@@ -65,7 +64,7 @@ class MappingNode(StageNode):
 
     def _snapshot(self, complete: bool) -> Results:
         with self._between_scans:
-            return Results(self.settings, copy.deepcopy(self.logbook), self._mapper.submaps(complete))
+            return Results(self.settings, self.logbook.snapshot(), self._mapper.submaps(complete))
 
     def _paint(self) -> None:
         while not self.stopping.wait(WATCH_PERIOD / 2):

@@ -1,6 +1,7 @@
 """Where the sensors are, according to tf."""
 
 import numpy as np
+import yaml
 from rclpy.node import Node
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
@@ -26,17 +27,19 @@ class Mounts:
     def __init__(self, node: Node) -> None:
         self._node, self._buffer = node, Buffer()
         self._listener: TransformListener | None = TransformListener(self._buffer, node)
-        self._asked: dict[tuple[str, str], np.ndarray | None] = {}
+        self._asked: dict[str, tuple[str, str]] = {}  # by sensor
 
-    def find(self, target: str, source: str) -> np.ndarray | None:
-        frames = (target.lstrip("/"), source.lstrip("/"))
-        if self._asked.get(frames) is None:
-            self._asked[frames] = look_up(self._buffer, *frames)
-        return self._asked[frames]
+    def find(self, sensor: str, target: str, source: str, needed: bool = True) -> np.ndarray | None:
+        if needed:
+            self._asked[sensor] = (target, source)
+        return look_up(self._buffer, target, source)
+
+    def frames(self) -> list[str]:
+        return list(yaml.safe_load(self._buffer.all_frames_as_yaml()) or ())
 
     def missing(self) -> list[tuple[str, str]]:
         """Call this from the executor's thread, now and then."""
-        missing = [frames for frames in list(self._asked) if self.find(*frames) is None]
+        missing = [frames for frames in list(self._asked.values()) if look_up(self._buffer, *frames) is None]
         if missing and not self._listener:
             self._listener = TransformListener(self._buffer, self._node)
         elif self._asked and not missing and self._listener:

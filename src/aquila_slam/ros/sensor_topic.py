@@ -1,7 +1,6 @@
 """A subscription that suits itself to whichever driver publishes."""
 
 import importlib
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,11 +18,19 @@ def message_class(name: str) -> Any:
         raise UserError(f"The message type {name} is not installed. Install and source {package}.") from None
 
 
+def published_topics(node: Node) -> dict[str, str]:
+    """Their types by name, but for our own."""
+    topics = (
+        (name, kinds[0]) for name, kinds in node.get_topic_names_and_types() if "/aquila_slam/" not in name
+    )
+    return {name: kind for name, kind in topics if node.count_publishers(name)}
+
+
 class SensorTopic:
     """A reliable reader hears nothing of a best-effort driver, and a best-effort one loses large clouds."""
 
     def __init__(self, node: Node, name: str, kind: str, deliver: Callable[[Any], None], depth: int) -> None:
-        self.name, self.heard_at = node.resolve_topic_name(name), time.monotonic()
+        self.name = node.resolve_topic_name(name)
         self._node, self._kind, self._deliver, self._depth = node, message_class(kind), deliver, depth
         self._subscription: Any = None
         self.match_drivers()
@@ -38,8 +45,4 @@ class SensorTopic:
                 return
             self._node.destroy_subscription(self._subscription)
         profile = QoSProfile(depth=self._depth, reliability=wanted)
-        self._subscription = self._node.create_subscription(self._kind, self.name, self._hear, profile)
-
-    def _hear(self, message: Any) -> None:
-        self.heard_at = time.monotonic()
-        self._deliver(message)
+        self._subscription = self._node.create_subscription(self._kind, self.name, self._deliver, profile)

@@ -1,18 +1,20 @@
 """What each stage hands to the next, as flat tables that travel as clouds. Nothing is rounded on the way."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.motion import Motion, deskew
 from aquila_slam.core.records import (
     RADAR_RETURN,
+    TRACK,
     EgoVelocity,
     Estimate,
     JudgedScan,
     RadarTargets,
-    Rig,
     SegmentedScan,
     Sweep,
     SyncedScan,
@@ -57,10 +59,6 @@ def _narrowed(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return table(dtype, len(rows), **{name: rows[name] for name in dtype.names or ()})
 
 
-def _known(pose: np.ndarray) -> np.ndarray | None:
-    return pose.copy() if pose.any() else None
-
-
 def _velocity_columns(velocities: list[EgoVelocity]) -> dict[str, Any]:
     return _columns_of(np.array([tuple(each) for each in velocities], VELOCITY))
 
@@ -82,12 +80,23 @@ VELOCITY = np.dtype(
 _SYNCED = _extended(
     {"radar": RADAR_RETURN, "velocities": VELOCITY},
     points=[("xyz", "f4", 3), ("intensity", "f4"), ("time", "f4"), ("beam", "i2")],
-    state=[("stamp", "f8"), ("times_inferred", "?"), ("T_base_lidar", *POSE), ("T_lidar_radar", *POSE)],
+    state=[
+        ("stamp", "f8"),
+        ("times_inferred", "?"),
+        ("T_base_lidar", *POSE),
+        ("T_lidar_radar", *POSE),
+        ("delay", "f8"),
+        ("deviations", "f8", 4),
+        ("estimated", "?", 4),
+        ("signs", "f8", 2),
+        ("trusted", "?"),
+    ],
 )
 
 
 def _synced_columns(scan: SyncedScan) -> Columns:
-    mounts = {name: pose for name, pose in vars(scan.rig).items() if pose is not None}
+    mounts = {"T_base_lidar": 0.0 if scan.T_base_lidar is None else scan.T_base_lidar}
+    mounts |= vars(scan.calibration) if scan.calibration else {}
     return {
         "points": scan.sweep._asdict(),
         "radar": _columns_of(scan.radar),
@@ -98,6 +107,7 @@ def _synced_columns(scan: SyncedScan) -> Columns:
 
 def _synced(tables: Tables) -> SyncedScan:
     points, (state,) = tables["points"], tables["state"]
+    calibration = Calibration(*(state[field.name].copy() for field in dataclasses.fields(Calibration)))
     return SyncedScan(
         stamp=float(state["stamp"]),
         sweep=Sweep(*(points[name].copy() for name in Sweep._fields)),
@@ -105,7 +115,8 @@ def _synced(tables: Tables) -> SyncedScan:
         times_inferred=bool(state["times_inferred"]),
         radar=_narrowed(tables["radar"], RADAR_RETURN),
         ego_velocities=_velocities(tables["velocities"]),
-        rig=Rig(_known(state["T_base_lidar"]), _known(state["T_lidar_radar"])),
+        T_base_lidar=state["T_base_lidar"].copy() if state["T_base_lidar"].any() else None,
+        calibration=calibration if calibration.T_lidar_radar.any() else None,
     )
 
 
@@ -138,18 +149,24 @@ def _segmented_columns(scan: SegmentedScan) -> Columns:
     return columns
 
 
+def estimate_in(states: np.ndarray) -> Estimate:
+    (state,) = states
+    motion, blind = Motion(*(state[name].copy() for name in Motion._fields)), state["blind_directions"]
+    return Estimate(
+        float(state["stamp"]), motion, state["covariance"].copy(), blind[blind.any(axis=1)], state["fit"]
+    )
+
+
 def _segmented(tables: Tables) -> SegmentedScan:
     synced, points, (state,) = _synced(tables), tables["points"], tables["state"]
-    motion, blind = Motion(*(state[name].copy() for name in Motion._fields)), state["blind_directions"]
+    estimate = estimate_in(tables["state"])
     return SegmentedScan(
         synced=synced,
         sweep=synced.sweep,
-        estimate=Estimate(
-            synced.stamp, motion, state["covariance"].copy(), blind[blind.any(axis=1)], state["fit"]
-        ),
+        estimate=estimate,
         mount=state["mount"].copy(),
         began=float(state["began"]),
-        xyz=deskew(motion, synced.sweep.xyz, synced.sweep.time),
+        xyz=deskew(estimate.motion, synced.sweep.xyz, synced.sweep.time),
         height=points["height"].copy(),
         object=points["object"].astype(np.int64),
         moving=points["moving"].copy(),
@@ -160,7 +177,7 @@ def _segmented(tables: Tables) -> SegmentedScan:
 
 
 _JUDGED = _extended(
-    _SEGMENTED,
+    _SEGMENTED | {"tracks": TRACK},
     points=[("verdict", "u1"), ("setting_off", "?")],
     radar=[("radial_speed", "f8"), ("target_class", "i4"), ("point", "i4")],
 )
@@ -171,7 +188,7 @@ def _judged_columns(scan: JudgedScan) -> Columns:
     columns["points"] |= {"verdict": scan.verdict, "setting_off": scan.setting_off}
     columns["radar"] |= {name: value for name, value in vars(scan.targets).items() if name != "returns"}
     columns["velocities"] = _velocity_columns([scan.ego_velocity] if scan.ego_velocity else [])
-    return columns
+    return columns | {"tracks": _columns_of(scan.tracks)}
 
 
 def _judged(tables: Tables) -> JudgedScan:
@@ -184,6 +201,7 @@ def _judged(tables: Tables) -> JudgedScan:
             segmented.synced.radar, radar["radial_speed"], radar["target_class"], radar["point"]
         ),
         ego_velocity=next(iter(segmented.synced.ego_velocities), None),
+        tracks=tables["tracks"],
     )
 
 

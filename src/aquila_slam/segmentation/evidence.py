@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
+from aquila_slam.core.doppler import compensate, static_tolerance
+from aquila_slam.core.jit import kernel
 from aquila_slam.core.motion import deskew
 from aquila_slam.core.range_image import COLUMNS, RangeImage
 from aquila_slam.core.records import Estimate
+from aquila_slam.core.support import supporting_points
 from aquila_slam.core.view import View, look, make_view
 
 # The short ages catch what is quick. A bus takes the longest to clear its own length.
@@ -17,6 +20,8 @@ REACH = 0.5  # m from the nearest beam
 VACATING_AGE, VACATING_TRAVEL = 0.7, 0.3  # s, m
 SMALL = 200  # pixels, among which a share is mostly noise
 KEEPING_PACE = 0.3  # m by which the range in a pixel may change
+RECEDING_SPEED = (0.4, 45.0)  # m/s
+RECEDING_AGE = 2.0  # s
 
 
 class Frame(NamedTuple):
@@ -49,7 +54,11 @@ class Evidence(NamedTuple):
 
     residuals: np.ndarray  # ages by pixels, as `look` gives them
     ages: np.ndarray  # s, youngest first; fewer than AGES while the history is short
+    arrived: np.ndarray  # the surface has entered space seen empty, or is receding
+    standing_for: np.ndarray  # s for which it has been seen in place
+    pacing: np.ndarray  # it has kept its place in the image, while the robot has driven on
     vacated: np.ndarray  # for what keeps pace, the share of its earlier self that is now seen through
+    doppler: np.ndarray  # +1 under a radar return that moves, -1 under one that does not
     height: np.ndarray
     objects: np.ndarray
 
@@ -65,15 +74,25 @@ class History:
         while frame.estimate.stamp - self.frames[0].estimate.stamp > AGES[-1]:
             self.frames.popleft()
 
-    def evidence(self, now: Frame, height: np.ndarray) -> Evidence:
-        if not self.frames:
-            unseen = np.empty((0, len(now.range)), np.float32)
-            return Evidence(unseen, np.empty(0), np.zeros(len(now.range)), height.ravel(), now.objects)
+    def evidence(self, now: Frame, height: np.ndarray, radar: np.ndarray, up: np.ndarray) -> Evidence:
         ages = np.array([now.estimate.stamp - frame.estimate.stamp for frame in self.frames])
-        chosen = np.unique(np.abs(ages - AGES[:, None]).argmin(axis=1))[::-1]
-        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen])
-        vacated = _vacated(self.frames[np.abs(ages - VACATING_AGE).argmin()], now)
-        return Evidence(residuals, ages[chosen], vacated, height.ravel(), now.objects)
+        chosen = sorted({np.abs(ages - age).argmin() for age in AGES if self.frames}, reverse=True)
+        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32)
+        residuals = residuals.reshape(len(chosen), len(now.range))
+        arrived, standing_for = _read_residuals(residuals, ages[chosen])
+        pacing, vacated = _pacing(self.frames[np.abs(ages - VACATING_AGE).argmin()] if chosen else now, now)
+        doppler = _doppler_votes(now, radar, up)
+        return Evidence(
+            residuals,
+            ages[chosen],
+            arrived,
+            standing_for,
+            pacing,
+            vacated,
+            doppler,
+            height.ravel(),
+            now.objects,
+        )
 
 
 def _residuals(seen: Frame, seer: Frame) -> np.ndarray:
@@ -83,14 +102,46 @@ def _residuals(seen: Frame, seer: Frame) -> np.ndarray:
     return residuals
 
 
-def _vacated(then: Frame, now: Frame) -> np.ndarray:
+def _pacing(then: Frame, now: Frame) -> tuple[np.ndarray, np.ndarray]:
     """A bus alongside and ahead may never enter space seen empty, but its tail leaves some."""
     travel = np.linalg.norm(now.estimate.motion.pose[:3, 3] - then.estimate.motion.pose[:3, 3])
     if travel < VACATING_TRAVEL or len(then.range) != len(now.range):
-        return np.zeros(len(now.range))
+        return np.zeros(len(now.range), bool), np.zeros(len(now.range))
     residuals = _residuals(then, now).reshape(-1, COLUMNS)
     # Only whole columns count: the top of a fence is seen through at times, though it stays.
     gone = (residuals > 0) & ((residuals > 0).sum(axis=0) > 2 + 3 * (residuals == 0).sum(axis=0))
     slots = then.objects + 1
     share = np.bincount(slots, gone.ravel()) / (np.bincount(slots) + SMALL)
-    return share[slots] * then.keeps_pace_with(now.range)
+    pacing = then.keeps_pace_with(now.range)
+    return pacing, share[slots] * pacing
+
+
+def _doppler_votes(now: Frame, radar: np.ndarray, up: np.ndarray) -> np.ndarray:
+    votes, twist = np.zeros(len(now.range), np.int8), now.estimate.motion.twist
+    if len(radar) and now.estimate.knows_twist:
+        found = supporting_points(radar, now.xyz, up)
+        moves = np.abs(compensate(radar, twist)) > static_tolerance(radar, twist)
+        votes[now.off_ground[found[found >= 0]]] = np.where(moves, 1, -1)[found >= 0]
+    return votes
+
+
+@kernel
+def _read_residuals(residuals: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    arrived, standing_for = np.zeros(residuals.shape[1], np.bool_), np.zeros(residuals.shape[1], np.float32)
+    for pixel in range(len(arrived)):
+        empty, returned, last_speed = 0, 0, 0.0
+        for view in range(len(ages)):
+            residual = residuals[view, pixel]
+            # What moves straight away enters no space seen empty: it is hidden by its earlier selves.
+            speed = -residual / ages[view]
+            receding = RECEDING_SPEED[0] < speed < RECEDING_SPEED[1] and abs(speed - last_speed) < 0.3 * speed
+            receding &= ages[view] < RECEDING_AGE and standing_for[pixel] < 0.2 and residual < -0.25
+            last_speed = speed
+            if residual > 0 or receding:
+                empty += 1
+            elif residual == 0 and empty:
+                returned += 1  # it was there before it was absent: it flickers, as leaves do
+            elif residual == 0:
+                standing_for[pixel] = ages[view]
+        arrived[pixel] = empty > returned
+    return arrived, standing_for

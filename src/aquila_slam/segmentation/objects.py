@@ -43,6 +43,12 @@ def find_objects(image: RangeImage, members: np.ndarray) -> np.ndarray:
     return numbers
 
 
+def parted(image: RangeImage, objects: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """The objects again, with the movers set apart from whatever they touch, and given their feet."""
+    movers = find_objects(image, moving.reshape(image.range.shape))
+    return np.where(moving, objects.max() + 1 + movers, objects)
+
+
 @inlined
 def _joined(image: RangeImage, first: tuple[int, int], second: tuple[int, int], least_slope: float) -> bool:
     gap, depth = (

@@ -1,5 +1,8 @@
 """Mark the points of a scan that move."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 
 from aquila_slam.core import se3
@@ -10,16 +13,25 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.odometry.features import extract_features, without_times
 from aquila_slam.segmentation.alignment import QuickAlignment
 from aquila_slam.segmentation.companions import Companions
-from aquila_slam.segmentation.evidence import Frame, History
+from aquila_slam.segmentation.evidence import Evidence, Frame, History
 from aquila_slam.segmentation.first_ground import first_ground
 from aquila_slam.segmentation.ground import find_ground
-from aquila_slam.segmentation.objects import find_objects
-from aquila_slam.segmentation.rule import decide
+from aquila_slam.segmentation.network import Network
+from aquila_slam.segmentation.objects import find_objects, parted
+from aquila_slam.segmentation.rule import plain_rule
+
+Judge = Callable[[Evidence, RangeImage], np.ndarray]  # whether each pixel moves
+
+
+def judge_of(model: str) -> Judge:
+    if model == "rule":
+        return plain_rule
+    return Network(Path(model).expanduser()) if model else Network()
 
 
 class Segmenter:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, judge: Judge | None = None) -> None:
+        self._settings, self._judge = settings, judge or judge_of(settings.model)
         self._history = History()
         self._first_image: RangeImage | None = None
         self._companions = Companions()
@@ -43,10 +55,12 @@ class Segmenter:
         self._first_image = None if self._history.frames else image
 
         frame = Frame.of(image, estimate, objects)
-        decision = decide(self._history.evidence(frame, height), image)
-        self._history.add(frame._replace(objects=decision.objects))
-        self._companions.update(frame, decision.moving)
-        self._alignment.insert(features.compress(~companion & ~decision.moving[features["pixel"]]))
+        evidence = self._history.evidence(frame, height, scan.trusted_radar, self._up)
+        moving = self._judge(evidence, image)
+        # The history takes no verdicts, so that a mistake cannot become evidence for itself.
+        self._history.add(frame._replace(objects=parted(image, objects, evidence.arrived)))
+        self._companions.update(frame, moving)
+        self._alignment.insert(features.compress(~companion & ~moving[features["pixel"]]))
         point_in_pixel = np.zeros(image.range.size + 1, np.int64)
         point_in_pixel[image.pixel] = np.arange(len(image.pixel))
         return SegmentedScan(
@@ -57,15 +71,15 @@ class Segmenter:
             began=self._began,
             xyz=deskew(estimate.motion, sweep.xyz, sweep.time),
             height=image.to_points(height),
-            object=image.to_points(decision.objects, -1),
-            moving=image.to_points(decision.moving),
-            standing_for=image.to_points(decision.standing_for),
+            object=image.to_points(parted(image, objects, moving), -1),
+            moving=image.to_points(moving),
+            standing_for=image.to_points(evidence.standing_for),
             features=features,
             feature_points=point_in_pixel[features["pixel"]],
         )
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
-        T_map_lidar, height = first_ground(image, scan.rig.T_base_lidar)
+        T_map_lidar, height = first_ground(image, scan.T_base_lidar)
         self._mount, self._began, self._up = T_map_lidar, scan.stamp, T_map_lidar[2, :3].copy()
         self._T_ground_lidar = se3.levelling(self._up, height)
         self._alignment = QuickAlignment(self._settings, T_map_lidar, scan.times_inferred)

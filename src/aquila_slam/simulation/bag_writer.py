@@ -15,7 +15,8 @@ from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import TargetClass
 from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
 from aquila_slam.inputs.bag import known_types
-from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES, RADAR
+from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES
+from aquila_slam.inputs.radars import RADAR
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.tum import write_tum
 from aquila_slam.simulation.simulator import LidarMessage, Simulator
@@ -34,43 +35,43 @@ class Messages:
     def __init__(self) -> None:
         self.store = known_types()
 
-    def _make(self, name: str, *fields: Any) -> Any:
+    def make(self, name: str, *fields: Any) -> Any:
         return self.store.types[name.replace("/", "/msg/")](*fields)
 
-    def _header(self, stamp: float, frame: str) -> Any:
+    def header(self, stamp: float, frame: str) -> Any:
         seconds, fraction = divmod(stamp, 1.0)
-        time = self._make("builtin_interfaces/Time", int(seconds), int(fraction * 1e9))
-        return self._make("std_msgs/Header", time, frame)
+        time = self.make("builtin_interfaces/Time", int(seconds), int(fraction * 1e9))
+        return self.make("std_msgs/Header", time, frame)
 
     def cloud(self, stamp: float, points: np.ndarray) -> Any:
         codes = {np.dtype(name): code for code, name in POINT_FIELD_TYPES.items()}
         fields = [
-            self._make("sensor_msgs/PointField", name, offset, codes[dtype], 1)
+            self.make("sensor_msgs/PointField", name, offset, codes[dtype], 1)
             for name, (dtype, offset, *_) in (points.dtype.fields or {}).items()
         ]
         layout = (1, len(points), fields, False, points.itemsize, points.nbytes)
-        return self._make(
-            "sensor_msgs/PointCloud2", self._header(stamp, "velodyne"), *layout, points.view("u1"), True
+        return self.make(
+            "sensor_msgs/PointCloud2", self.header(stamp, "velodyne"), *layout, points.view("u1"), True
         )
 
     def radar(self, stamp: float, targets: np.ndarray) -> Any:
         returns = [
-            self._make("radar_msgs/RadarReturn", each["range"], each["azimuth"], 0.0, each["range_rate"], 0.0)
+            self.make("radar_msgs/RadarReturn", each["range"], each["azimuth"], 0.0, each["range_rate"], 0.0)
             for each in targets
         ]
-        return self._make("radar_msgs/RadarScan", self._header(stamp, "radar"), returns)
+        return self.make("radar_msgs/RadarScan", self.header(stamp, "radar"), returns)
 
     def mounts(self, stamp: float, **T_base_sensor: np.ndarray) -> Any:
         transforms = []
         for frame, pose in T_base_sensor.items():
-            shift = self._make("geometry_msgs/Vector3", *pose[:3, 3])
-            turn = self._make("geometry_msgs/Quaternion", *se3.quaternion(pose))
+            shift = self.make("geometry_msgs/Vector3", *pose[:3, 3])
+            turn = self.make("geometry_msgs/Quaternion", *se3.quaternion(pose))
             transform, header = (
-                self._make("geometry_msgs/Transform", shift, turn),
-                self._header(stamp, "base_link"),
+                self.make("geometry_msgs/Transform", shift, turn),
+                self.header(stamp, "base_link"),
             )
-            transforms.append(self._make("geometry_msgs/TransformStamped", header, frame, transform))
-        return self._make("tf2_msgs/TFMessage", transforms)
+            transforms.append(self.make("geometry_msgs/TransformStamped", header, frame, transform))
+        return self.make("tf2_msgs/TFMessage", transforms)
 
 
 def write_simulation(simulator: Simulator, folder: Path, on_scan: Callable[[], None] = lambda: None) -> None:
@@ -84,8 +85,8 @@ def write_simulation(simulator: Simulator, folder: Path, on_scan: Callable[[], N
         write_tum(staging / "truth" / "trajectory.tum", *simulator.trajectory())
         description: dict[str, Any] = {"version": TRUTH_VERSION, "scene": simulator.choices["input"]}
         if simulator.radar:
-            mount = se3.between(simulator.robot.T_base_lidar, simulator.robot.T_base_radar)
-            values = (*mount[:3, 3], np.arctan2(mount[1, 0], mount[0, 0]), simulator.radar.delay)
+            true = simulator.true_calibration()
+            values = (*true.T_lidar_radar[:3, 3], true.yaw, true.delay)
             description["radar"] = dict(zip(("x", "y", "z", "yaw", "delay"), map(float, values), strict=True))
         (staging / "truth" / "scene.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
 

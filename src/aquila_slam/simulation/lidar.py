@@ -1,4 +1,6 @@
-"""A VLP-16, as its ROS 2 driver publishes it: 76 packets a message, stamped at the last."""
+"""A spinning LiDAR, as the VLP-16's ROS 2 driver publishes it: 76 packets a message, stamped at the last."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -7,55 +9,92 @@ from aquila_slam.simulation.robot import Robot
 from aquila_slam.simulation.shapes import GROUND, NOTHING, Rays, cast, ground_height
 from aquila_slam.simulation.world import World
 
-FIRING_PERIOD, LASER_PERIOD = 55.296e-6, 2.304e-6
+FIRING_PERIOD, BURST = 55.296e-6, 16 * 2.304e-6  # s between firings, and for all the lasers to fire
 FIRINGS_PER_PACKET, PACKETS = 24, 76
 FIRINGS = FIRINGS_PER_PACKET * PACKETS
 SCAN_PERIOD = FIRINGS * FIRING_PERIOD  # 363 degrees
 TURNS_PER_SECOND = 10.0
-RINGS = np.arange(16).reshape(2, 8).T.ravel()  # in firing order
-ELEVATIONS = np.radians(-15.0 + 2.0 * RINGS)
-MIN_RANGE, MAX_RANGE, RANGE_NOISE = 0.4, 100.0, 0.015
+MIN_RANGE, MAX_RANGE = 0.4, 100.0
 MOVING_SPEED = 0.3  # m/s
+PULSE = (0.15, 1.5)  # m between two surfaces, within which their echoes can blend
+DARK = 20.0  # albedo
 
 POINT = np.dtype(
     [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("ring", "<u2"), ("time", "<f4")]
 )
 
 
-def lidar_scan(
-    world: World, robot: Robot, start: float, rng: np.random.Generator
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The stamp, the points, and the truth about each."""
-    firings = start + FIRING_PERIOD * np.arange(FIRINGS)
-    times = firings[:, None] + LASER_PERIOD * np.arange(16)
-    azimuth = (-2 * np.pi * (TURNS_PER_SECOND * times % 1.0)).astype(np.float32)
-    level, rise = np.cos(ELEVATIONS), np.broadcast_to(np.sin(ELEVATIONS), times.shape)
-    beams = np.stack([level * np.cos(azimuth), level * np.sin(azimuth), rise], axis=-1)
-    poses = robot.poses(firings) @ robot.T_base_lidar
-    origins = np.repeat(poses[:, :3, 3], 16, axis=0)
-    directions = (beams @ poses[:, :3, :3].transpose(0, 2, 1)).reshape(-1, 3)
-    middle, count = start + SCAN_PERIOD / 2, times.size
-    shapes = world.shapes_at(middle)
-    rays = Rays(origins, directions, times.ravel() - middle, rng.exponential(size=count))
-    lengths, met = cast(shapes, world.terrain, rays, MAX_RANGE)
+@dataclass(frozen=True)
+class Lidar:
+    """A clean VLP-16, unless told otherwise."""
 
-    dropped = rng.random(count) < 0.01 + 0.5 * (lengths / MAX_RANGE) ** 3
-    kept = np.flatnonzero((met != NOTHING) & (lengths > MIN_RANGE) & ~dropped)
-    lengths, met, on_ground = lengths[kept], met[kept], met[kept] == GROUND
-    stamp = float(firings[-FIRINGS_PER_PACKET])
-    points = np.empty(len(kept), POINT)
-    measured = lengths + rng.normal(0, RANGE_NOISE, len(kept))
-    points["x"], points["y"], points["z"] = beams.reshape(-1, 3).take(kept, axis=0).T * measured
-    points["intensity"] = np.where(on_ground, 8, shapes["albedo"][met]) * rng.uniform(0.8, 1.2, len(kept))
-    points["ring"], points["time"] = RINGS[kept % 16], times.ravel()[kept] - stamp
+    elevations: np.ndarray = field(default_factory=lambda: np.radians(np.linspace(-15.0, 15.0, 16)))
+    heights: tuple[float, float] = (0.5, 1.3)  # m, between which it is mounted
+    tilt: float = 0.02  # rad, of the mount, as a standard deviation
+    view: float = 2 * np.pi  # rad of azimuth that it reports
+    range_noise: float = 0.015  # m
+    dropouts: float = 0.01
+    dark_dropouts: float = 0.0  # on dark surfaces
+    mixed_edges: float = 0.0  # the share of returns at an edge that fall between the two surfaces
+    miscalibration: float = 0.0  # m in each laser's range, and a tenth of that in radians in its azimuth
 
-    truth = np.empty(len(kept), POINT_TRUTH)
+    def scan(
+        self, world: World, robot: Robot, start: float, rng: np.random.Generator
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The stamp, the points, and the truth about each."""
+        lasers = len(self.elevations)
+        rings = np.argsort(np.arange(lasers) % ((lasers + 1) // 2), kind="stable")  # in firing order
+        firings = start + FIRING_PERIOD * np.arange(FIRINGS)
+        times = firings[:, None] + BURST / lasers * np.arange(lasers)
+        azimuth = (-2 * np.pi * (TURNS_PER_SECOND * times % 1.0)).astype(np.float32)
+        beams = _directions(azimuth, self.elevations[rings])
+        poses = robot.poses(firings) @ robot.T_base_lidar
+        origins = np.repeat(poses[:, :3, 3], lasers, axis=0)
+        directions = (beams @ poses[:, :3, :3].transpose(0, 2, 1)).reshape(-1, 3)
+        middle, count = start + SCAN_PERIOD / 2, times.size
+        shapes = world.shapes_at(middle)
+        rays = Rays(origins, directions, times.ravel() - middle, rng.exponential(size=count))
+        lengths, met = cast(shapes, world.terrain, rays, MAX_RANGE)
+
+        albedo = np.where(met < 0, 8, shapes["albedo"][np.maximum(met, 0)])
+        loss = self.dropouts + self.dark_dropouts * ((met >= 0) & (albedo < DARK))
+        dropped = (rng.random(count) < loss + 0.5 * (lengths / MAX_RANGE) ** 3) | (
+            azimuth.ravel() < -self.view
+        )
+        kept = np.flatnonzero((met != NOTHING) & (lengths > MIN_RANGE) & ~dropped)
+        measured = self._blended(lengths, rng)[kept] + rng.normal(0, self.range_noise, len(kept))
+        if self.miscalibration:
+            errors = self.miscalibration * np.sin(7.0 * rings**2)
+            measured += errors[kept % lasers]
+            beams = _directions(azimuth + errors[::-1] / 10, self.elevations[rings])
+        stamp, points = float(firings[-FIRINGS_PER_PACKET]), np.empty(len(kept), POINT)
+        points["x"], points["y"], points["z"] = beams.reshape(-1, 3).take(kept, axis=0).T * measured
+        points["intensity"] = albedo[kept] * rng.uniform(0.8, 1.2, len(kept))
+        points["ring"], points["time"] = rings[kept % lasers], times.ravel()[kept] - stamp
+        hits = origins.take(kept, axis=0) + directions.take(kept, axis=0) * lengths[kept, None]
+        return stamp, points, _truth(shapes, met[kept], hits[:, 2] - ground_height(world.terrain, hits))
+
+    def _blended(self, lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not self.mixed_edges:
+            return lengths
+        step = np.roll(lengths, len(self.elevations)) - lengths
+        at_edge = (np.abs(step) > PULSE[0]) & (np.abs(step) < PULSE[1])
+        return lengths + step * at_edge * (rng.random(len(step)) < self.mixed_edges) * rng.uniform(
+            0, 0.5, len(step)
+        )
+
+
+def _directions(azimuth: np.ndarray, elevations: np.ndarray) -> np.ndarray:
+    level, rise = np.cos(elevations), np.broadcast_to(np.sin(elevations), azimuth.shape)
+    return np.stack([level * np.cos(azimuth), level * np.sin(azimuth), rise], axis=-1)
+
+
+def _truth(shapes: np.ndarray, met: np.ndarray, heights: np.ndarray) -> np.ndarray:
     moving = np.linalg.norm(shapes["velocity"], axis=1) > MOVING_SPEED
     classes = np.select(
         [moving, shapes["object"] > 0], [PointClass.MOVING, PointClass.PAUSED], PointClass.STATIC
     )
-    truth["class"] = np.where(on_ground, PointClass.STATIC, classes[met])
-    truth["object"] = np.where(on_ground, 0, shapes["object"][met])
-    hits = origins.take(kept, axis=0) + directions.take(kept, axis=0) * lengths[:, None]
-    truth["height"] = hits[:, 2] - ground_height(world.terrain, hits)
-    return stamp, points, truth
+    truth = np.empty(len(met), POINT_TRUTH)
+    truth["class"] = np.where(met == GROUND, PointClass.STATIC, classes[met])
+    truth["object"], truth["height"] = np.where(met == GROUND, 0, shapes["object"][met]), heights
+    return truth

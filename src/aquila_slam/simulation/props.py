@@ -83,3 +83,40 @@ def rack(rng: Generator, length: float) -> Parts:
             if rng.random() < 0.7:
                 parts.append(shape(Kind.BOX, (x, 0, level + 0.1), tuple(rng.uniform(0.7, 1.15, 3))))
     return parts
+
+
+def pane(rng: Generator) -> Parts:
+    """Glass or wire mesh: some beams return, and the rest pass."""
+    size = (rng.uniform(1.5, 12.0), 0.04, rng.uniform(1.0, 2.5))
+    return [shape(Kind.BOX, (0, 0, rng.choice([0.0, 0.0, 0.8])), size, depth=rng.uniform(0.02, 0.3))]
+
+
+def railing(rng: Generator) -> Parts:
+    length, height, pitch = rng.uniform(4, 20), rng.uniform(0.7, 1.8), rng.uniform(0.4, 2.5)
+    posts = [
+        shape(Kind.BOX, (x, 0, -0.2), (0.06, 0.06, height + 0.2))
+        for x in np.arange(-length / 2, length / 2, pitch)
+    ]
+    return posts + box(length, 0.05, rng.uniform(0.04, 0.3), height - 0.1)
+
+
+def table(rng: Generator) -> Parts:
+    """Or a chair, when small."""
+    length, width, height = rng.uniform((0.4, 0.4, 0.42), (2.0, 0.9, 0.9))
+    legs = [
+        shape(Kind.BOX, (x * length / 2, y * width / 2, 0), (0.04, 0.04, height))
+        for x in (-1, 1)
+        for y in (-1, 1)
+    ]
+    upright = shape(
+        Kind.BOX, (0, rng.uniform(0, width / 2), height), (min(length, 0.55), 0.05, rng.uniform(0.05, 0.6))
+    )
+    return [*legs, *box(length, width, 0.05, height), upright]
+
+
+def crate(rng: Generator) -> Parts:
+    return box(*rng.uniform((0.3, 0.3, 0.15), (1.5, 0.9, 2.0)))
+
+
+def van(rng: Generator) -> Parts:
+    return _vehicle(rng.uniform(4.8, 8.0), rng.uniform(1.9, 2.3), rng.uniform(1.9, 3.0), 0.25)

@@ -15,7 +15,9 @@ SHAKE = np.radians(0.12)  # of each of three vibrations about each axis, at 1 m/
 class Robot:
     """Its wheels follow the terrain, and its body shakes as it drives."""
 
-    def __init__(self, world: World, rng: np.random.Generator) -> None:
+    def __init__(
+        self, world: World, rng: np.random.Generator, lidar_heights: tuple[float, float], lidar_tilt: float
+    ) -> None:
         route = world.route
         self.times = np.arange(len(route.xy)) * TICK
         ahead = HALF_WHEELBASE * np.c_[np.cos(route.yaw), np.sin(route.yaw)]
@@ -34,7 +36,8 @@ class Robot:
         self._poses[:, :3, 3] = np.c_[route.xy, (front + back) / 2 + 0.001 * shake[:, 2]]
 
         lidar = se3.from_parts(
-            rng.uniform((-0.2, -0.1, 0.5), (0.3, 0.1, 1.3)), np.r_[rng.normal(0, 0.02, 2), 0]
+            rng.uniform((-0.2, -0.1, lidar_heights[0]), (0.3, 0.1, lidar_heights[1])),
+            np.r_[rng.normal(0, lidar_tilt, 2), 0],
         )
         self.T_base_lidar = lidar @ se3.from_parts((0, 0, 0), (0, 0, rng.uniform(-np.pi, np.pi)))
         self.T_base_radar = se3.from_parts(

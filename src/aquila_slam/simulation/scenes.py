@@ -161,4 +161,65 @@ def ramps(rng: Generator) -> World:
     return world
 
 
-SCENES = {make.__name__: make for make in (crowd, still, convoy, corridor, warehouse, ramps)}
+def office(rng: Generator) -> World:
+    """A cluttered room, where people stop and go among the furniture. The robot may never move."""
+    length, width = rng.uniform(8, 22), rng.uniform(7, 14)
+    driver = Driver(rng.uniform(0.4, 1.2)).wait(rng.choice([1.0, 8.0, 25.0])).straight(length - 6)
+    route = driver.spin(np.pi, rng.uniform(0.5, 1.5)).straight(length - 6).wait(3.0).route(rng, weave=0.05)
+    world = World(rng, route, _flat)
+    low, high = np.array([-3.0, -rng.uniform(1.5, width - 1.5)]), np.array([length - 3, 0.0])
+    high[1] = low[1] + width
+    _room(
+        world,
+        [(low[0], low[1]), (high[0], low[1]), (high[0], high[1]), (low[0], high[1])],
+        rng.uniform(2.5, 4),
+    )
+    for xy in rng.uniform(low, high, (int(length * width * rng.uniform(0.1, 0.4)), 2)):
+        if abs(xy[1]) > 1.5:
+            make = rng.choice(np.array(5 * [props.table] + 3 * [props.crate] + [props.bush, props.person]))
+            world.place(make(rng), xy, rng.choice([0, QUARTER, rng.uniform(0, np.pi)]))
+    world.place(props.pane(rng), (length / 2, rng.choice([low[1] + 0.5, high[1] - 0.5])))
+    for _ in range(rng.integers(1, 6)):
+        stops = rng.uniform(low + 0.4, high - 0.4, (40, 2))
+        marks = np.r_[0, np.cumsum(np.linalg.norm(np.diff(stops, axis=0), axis=1))]
+        covered = _progress(world, rng.uniform(0.45, 1.5), pauses=rng.integers(5))
+        xy = np.stack([np.interp(covered, marks, axis) for axis in stops.T], axis=1)
+        world.add_mover(props.person(rng), xy, legs=True, berth=0.9)
+    return world
+
+
+def street(rng: Generator) -> World:
+    """A road with parked cars, railings and traffic both ways, at anything from a standstill to 25 m/s."""
+    speed, bend = np.exp(rng.uniform(np.log(2.0), np.log(25.0))), rng.uniform(-0.9, 0.9)
+    driver = (
+        Driver(speed, response=max(2.0, speed / 2)).wait(rng.choice([0.1, 0.1, 15.0])).straight(8 * speed)
+    )
+    route = driver.turn(bend / max(1.0, speed / 6), 8 * speed).straight(6 * speed).route(rng, weave=0.01)
+    world, many = World(rng, route, _rolling(rng, rng.uniform(0.0, 0.015))), int(route.length / 20) + 4
+    world.scatter(partial(props.building, sides=(5, 16)), (many, 3 * many), 20, 35, overrun=30)
+    for make in (props.tree, props.pole, props.bush, props.crate, props.person):
+        world.scatter(make, (many // 2, 3 * many), 7, 16, overrun=30)
+    for along in np.arange(-30, route.length + 30, 7.0):
+        make, left = (
+            rng.choice(np.array([props.car, props.car, props.van, props.railing, props.pane])),
+            rng.choice([-1, 1]),
+        )
+        here, ahead = route.beside(
+            np.array([along, along + 1]), left * (5.8 if make in (props.car, props.van) else 8)
+        )
+        world.place(make(rng), here, np.arctan2(*(ahead - here)[::-1]))
+    for lane, pace in ((3.2, -rng.uniform(4, 15)), (-3.2, speed * rng.uniform(0.5, 1.5))):
+        for start in np.arange(-200, route.length + 400, 16.0):
+            if rng.random() < 0.3:
+                make = rng.choice(np.array([props.car, props.car, props.van, props.bus, props.cyclist]))
+                world.add_mover(
+                    make(rng), route.beside(start + pace * world.times, lane), legs=make is props.cyclist
+                )
+    world.add_mover(
+        props.car(rng), route.beside(world.robot_travelled * rng.uniform(1, 1.2) + rng.uniform(7, 25), 0.0)
+    )
+    _passers_by(world, (many, 2 * many), lanes=(7.0, 11.0), cyclists=0.3)
+    return world
+
+
+SCENES = {make.__name__: make for make in (crowd, still, convoy, corridor, warehouse, ramps, office, street)}

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
+from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import RadarScan, Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory
 from aquila_slam.inputs.clouds import scan_from_fields
-from aquila_slam.simulation import lidar, radar
+from aquila_slam.simulation import radar
+from aquila_slam.simulation.lidar import SCAN_PERIOD, Lidar
 from aquila_slam.simulation.robot import Robot
 from aquila_slam.simulation.scenes import SCENES
 
@@ -25,10 +27,17 @@ class LidarMessage(NamedTuple):
     points: np.ndarray
     truth: np.ndarray
 
+    def record(self) -> Scan:
+        return scan_from_fields(self.points, self.stamp)
+
 
 class RadarMessage(NamedTuple):
     arrival: float
     targets: np.ndarray
+
+    def record(self) -> RadarScan:
+        ranges, azimuths, rates = (self.targets[name] for name in ("range", "azimuth", "range_rate"))
+        return RadarScan(self.arrival, ranges, azimuths, np.zeros(len(ranges)), rates)
 
 
 class Simulator:
@@ -41,6 +50,7 @@ class Simulator:
         radar_kind: str = "dense",
         start: float = 0.0,
         duration: float | None = None,
+        lidar: Lidar | None = None,
     ) -> None:
         for name, known in ((scene, SCENES), (radar_kind, RADARS)):
             if name not in known:
@@ -48,13 +58,14 @@ class Simulator:
         self._seed = [seed, *scene.replace("still", "crowd").encode()]  # those two share their layouts
         self.world = SCENES[scene](np.random.default_rng([*self._seed, 0]))
         rng = np.random.default_rng([*self._seed, 1])
-        self.robot = Robot(self.world, rng)
+        self.lidar = lidar or Lidar()
+        self.robot = Robot(self.world, rng, self.lidar.heights, self.lidar.tilt)
         density = RADARS[radar_kind]
         self.radar = None if density is None else radar.Radar(*density, delay=rng.uniform(0.02, 0.07))
         stated_mount = radar.as_measured_by_hand(self.robot.T_base_radar, rng)
         self.rig = Rig(self.robot.T_base_lidar, se3.between(self.robot.T_base_lidar, stated_mount))
         self._start, self._end = start, min(self.world.route.duration, start + (duration or np.inf))
-        self.scan_count = int((self._end - start) / lidar.SCAN_PERIOD)
+        self.scan_count = int((self._end - start) / SCAN_PERIOD)
         if self.scan_count < 1:
             raise UserError(
                 f"That leaves no scan of a {self.world.route.duration:.0f} s drive. Widen the interval."
@@ -68,26 +79,23 @@ class Simulator:
         ]
         return Trajectory(EPOCH + times, self.robot.poses(times) @ self.robot.T_base_lidar)
 
+    def true_calibration(self) -> Calibration:
+        mount = se3.between(self.robot.T_base_lidar, self.robot.T_base_radar)
+        return Calibration(mount, self.radar.delay if self.radar else 0.0)
+
     def messages(self) -> Iterator[LidarMessage | RadarMessage]:
         return heapq.merge(
             self._lidar_messages(), self._radar_messages(), key=lambda message: message.arrival
         )
 
     def __iter__(self) -> Iterator[Scan | RadarScan]:
-        for message in self.messages():
-            if isinstance(message, LidarMessage):
-                yield scan_from_fields(message.points, message.stamp)
-            else:
-                ranges, azimuths, rates = (
-                    message.targets[name] for name in ("range", "azimuth", "range_rate")
-                )
-                yield RadarScan(message.arrival, ranges, azimuths, np.zeros(len(ranges)), rates)
+        return (message.record() for message in self.messages())
 
     def _lidar_messages(self) -> Iterator[LidarMessage]:
         rng = np.random.default_rng([*self._seed, 2])
-        for start in self._start + lidar.SCAN_PERIOD * np.arange(self.scan_count):
-            stamp, points, truth = lidar.lidar_scan(self.world, self.robot, start, rng)
-            yield LidarMessage(EPOCH + start + lidar.SCAN_PERIOD, EPOCH + stamp, points, truth)
+        for start in self._start + SCAN_PERIOD * np.arange(self.scan_count):
+            stamp, points, truth = self.lidar.scan(self.world, self.robot, start, rng)
+            yield LidarMessage(EPOCH + start + SCAN_PERIOD, EPOCH + stamp, points, truth)
 
     def _radar_messages(self) -> Iterator[RadarMessage]:
         rng = np.random.default_rng([*self._seed, 3])

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from aquila_slam.core.tables import table
+from aquila_slam.evaluation.tracks import MOVER
 from aquila_slam.simulation.props import Parts
 from aquila_slam.simulation.route import TICK, Route
 from aquila_slam.simulation.shapes import SHAPE, Terrain, ground_height
@@ -87,6 +89,15 @@ class World:
             np.concatenate([self._mover_parts, shapes]),
             np.r_[self._swing, swing],
         )
+
+    def movers_at(self, time: float) -> np.ndarray:
+        """The truth about each, but for how many points fall on it."""
+        tick, share = divmod(time / MOVER_TICK, 1.0)
+        before, after = self._paths[int(tick) : int(tick) + 2, :, :2]
+        movers = table(MOVER, len(before), id=np.arange(len(before)) + 1)
+        movers["place"], movers["velocity"] = before + (after - before) * share, (after - before) / MOVER_TICK
+        np.maximum.at(movers["length"], self._mover_parts["object"] - 1, 2 * self._mover_parts["half"][:, 0])
+        return movers
 
     def shapes_at(self, time: float) -> np.ndarray:
         tick, share = divmod(time / MOVER_TICK, 1.0)

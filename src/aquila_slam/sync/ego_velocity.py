@@ -4,6 +4,9 @@ Traffic that keeps pace reads just like a world standing still, so the largest g
 nothing. Every consistent group is offered, and the LiDAR picks.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from aquila_slam.core.doppler import BEARING_NOISE, RANGE_RATE_NOISE, fit_ego_velocity
@@ -11,6 +14,10 @@ from aquila_slam.core.records import EgoVelocity
 
 MAX_GROUPS = 3
 MAX_RETURNS = 200
+MOST_THREADS, THREAD_MEMORY = 8, 3.0  # s
+AGILITY = 0.3  # m^2/s^3
+SCATTER = 0.25  # m/s between the groups of successive scans, on a real ESR
+GATE = 4.0  # standard deviations
 SLIPS = np.radians([0.0, 4.0, -4.0, 10.0, -10.0, 25.0, -25.0, 45.0, -45.0, 70.0, -70.0, 90.0])
 
 
@@ -36,3 +43,47 @@ def ego_velocities(returns: np.ndarray, T_lidar_radar: np.ndarray) -> list[EgoVe
         groups.append(fit_ego_velocity(returns[group], T_lidar_radar))
         unclaimed &= ~group
     return groups
+
+
+class Thread(NamedTuple):
+    """One history of speeds that the groups could add up to."""
+
+    merit: float
+    speed: float
+    variance: float
+
+
+class Speedometer:
+    """The radar's own best guess: traffic comes and goes, but the static world is always there."""
+
+    def __init__(self) -> None:
+        self._threads: list[Thread] = []
+        self._stamp = 0.0
+
+    @property
+    def speed(self) -> float:
+        return self._threads[0].speed if self._threads else 0.0
+
+    def ranked(self, groups: list[EgoVelocity], stamp: float) -> list[EgoVelocity]:
+        """The same groups, the likeliest first."""
+        elapsed, self._stamp = min(stamp - self._stamp, THREAD_MEMORY), stamp
+        fading, drift = math.exp(-elapsed / THREAD_MEMORY), AGILITY * elapsed
+        waiting, continued = (
+            [Thread(merit * fading, speed, variance + drift) for merit, speed, variance in self._threads],
+            [],
+        )
+        for group in groups:
+            near = [
+                each
+                for each in waiting
+                if (each.speed - group.speed) ** 2 < GATE**2 * (each.variance + group.variance)
+            ]
+            thread = max(near, default=Thread(0.0, group.speed, 1e6))
+            waiting = [each for each in waiting if each is not thread]
+            gain = thread.variance / (thread.variance + group.variance + SCATTER**2)
+            speed = thread.speed + gain * (group.speed - thread.speed)
+            continued.append(
+                Thread(thread.merit + math.log(group.support), speed, thread.variance * (1 - gain))
+            )
+        self._threads = sorted(continued + waiting, reverse=True)[:MOST_THREADS]
+        return [groups[i] for i in np.argsort([-thread.merit for thread in continued], kind="stable")]

@@ -2,16 +2,29 @@
 
 import math
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 
-from aquila_slam.core import se3
+from aquila_slam.core.calibration import Calibration, mounted_at
 from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.range_image import locate
-from aquila_slam.core.records import LONGEST_SWEEP, RADAR_RETURN, RadarScan, Rig, Scan, Sweep, SyncedScan
+from aquila_slam.core.records import (
+    LONGEST_SWEEP,
+    RADAR_RETURN,
+    Estimate,
+    RadarScan,
+    Rig,
+    Scan,
+    Sweep,
+    SyncedScan,
+)
 from aquila_slam.core.settings import Settings
+from aquila_slam.inputs.calibration_file import read_calibration
 from aquila_slam.sync.beams import find_beams, infer_times
-from aquila_slam.sync.ego_velocity import ego_velocities
+from aquila_slam.sync.calibrator import Calibrator
+from aquila_slam.sync.ego_velocity import Speedometer, ego_velocities
+from aquila_slam.sync.returns import REPORTED, as_reported, placed
 
 MIN_POINTS = 100
 RADAR_BUFFER = 1000  # messages
@@ -23,27 +36,37 @@ class UnusableScan(Exception):
 
 class Synchronizer:
     def __init__(self, settings: Settings, rig: Rig) -> None:
-        self._settings = settings
-        T_lidar_radar = rig.T_lidar_radar if settings.use_radar else None
-        if settings.use_radar and settings.radar_mount is not None:
-            *position, yaw = settings.radar_mount
-            T_lidar_radar = se3.from_parts(position, (0.0, 0.0, yaw))
-        self._rig = Rig(rig.T_base_lidar, T_lidar_radar)
+        self._settings, self.T_base_lidar = settings, rig.T_base_lidar
+        self._calibrator: Calibrator | None = None
         self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
+        self._speedometer = Speedometer()
         self._last_stamp = -math.inf
         self._intervals: deque[float] = deque(maxlen=15)
+        self.mount_radar(rig.T_lidar_radar)
 
     @property
-    def needs_radar_mount(self) -> bool:
-        return self._settings.use_radar and self._rig.T_lidar_radar is None
+    def calibration(self) -> Calibration | None:
+        return self._calibrator.calibration if self._calibrator else None
 
-    def mount_radar(self, T_lidar_radar: np.ndarray | None) -> None:
-        """For a radar that appears after the start."""
-        self._rig = Rig(self._rig.T_base_lidar, T_lidar_radar)
+    def mount_radar(self, stated: np.ndarray | None) -> None:
+        """Given T_lidar_radar as tf states it, which the settings override. It may come after the start."""
+        settings = self._settings
+        if settings.calibration:
+            given = read_calibration(Path(settings.calibration).expanduser(), stated)
+        elif settings.radar_mount is not None:
+            given = Calibration(mounted_at(*settings.radar_mount, like=stated))
+        else:
+            given = None if stated is None else Calibration(stated)
+        self._calibrator = Calibrator(given) if given and settings.use_radar else None
 
     def add_radar(self, scan: RadarScan) -> None:
-        if self._rig.T_lidar_radar is not None and len(scan.range):
-            self._radar.append(_in_lidar_frame(scan, self._rig.T_lidar_radar))
+        if self._calibrator and len(scan.range):
+            self._radar.append(as_reported(scan))
+
+    def learn(self, estimate: Estimate) -> None:
+        """The one thing that flows back: the LiDAR's motion, to calibrate the radar against."""
+        if self._calibrator:
+            self._calibrator.add_pose(estimate)
 
     def process(self, scan: Scan) -> SyncedScan:
         """Never waits for the radar: returns that come late go with the next scan."""
@@ -52,18 +75,29 @@ class Synchronizer:
             raise UnusableScan("a stamp no later than the one before")
         self._intervals.append(stamp - self._last_stamp)
         self._last_stamp = stamp
-        radar = self.take_radar(until=stamp + max(float(sweep.time.max()), self._period() / 2))
-        fresh = radar[(np.abs(radar["time"]) < FRESH) & np.isfinite(radar["range_rate"] + radar["azimuth"])]
-        velocities = [] if self._rig.T_lidar_radar is None else ego_velocities(fresh, self._rig.T_lidar_radar)
-        return SyncedScan(stamp, sweep, usable, scan.time is None, radar, velocities, self._rig)
+        radar, velocities = np.empty(0, RADAR_RETURN), []
+        if self._calibrator:
+            end = stamp + max(float(sweep.time.max()), self._period() / 2)
+            rows = self._take_radar(until=end + self._calibrator.calibration.delay)
+            self._calibrator.add_scan(rows, sweep.xyz, stamp)
+            calibration = self._calibrator.calibration
+            radar = placed(rows, calibration, stamp)
+            fresh = radar[(np.abs(radar["time"]) < FRESH) & (radar["range"] > 0) & calibration.trusted]
+            velocities = self._speedometer.ranked(ego_velocities(fresh, calibration.T_lidar_radar), stamp)
+        return SyncedScan(
+            stamp, sweep, usable, scan.time is None, radar, velocities, self.T_base_lidar, self.calibration
+        )
 
-    def take_radar(self, until: float = math.inf) -> np.ndarray:
-        """The buffered returns stamped up to `until`, timed against the latest sweep."""
-        due = [returns for returns in self._radar if returns["stamp"][0] <= until]
-        self._radar = deque((returns for returns in self._radar if returns["stamp"][0] > until), RADAR_BUFFER)
-        radar = np.concatenate(due, dtype=RADAR_RETURN) if due else np.empty(0, RADAR_RETURN)
-        radar["time"] = radar["stamp"] - self._last_stamp
-        return radar
+    def leftover_returns(self) -> np.ndarray:
+        """Those that no scan has taken, timed against the latest."""
+        if self.calibration is None:
+            return np.empty(0, RADAR_RETURN)
+        return placed(self._take_radar(math.inf), self.calibration, self._last_stamp)
+
+    def _take_radar(self, until: float) -> np.ndarray:
+        due = [rows for rows in self._radar if rows["stamp"][0] <= until]
+        self._radar = deque((rows for rows in self._radar if rows["stamp"][0] > until), RADAR_BUFFER)
+        return np.concatenate(due, dtype=REPORTED) if due else np.empty(0, REPORTED)
 
     def _sweep_of(self, scan: Scan) -> tuple[Sweep, np.ndarray, float]:
         xyz = np.ascontiguousarray(scan.xyz, np.float32)
@@ -86,14 +120,3 @@ class Synchronizer:
         """The usual time between scans. A dropped scan does not lengthen the next sweep."""
         intervals = sorted(interval for interval in self._intervals if interval < LONGEST_SWEEP)
         return intervals[len(intervals) // 3] if intervals else 1.0 / self._settings.rate
-
-
-def _in_lidar_frame(scan: RadarScan, T_lidar_radar: np.ndarray) -> np.ndarray:
-    returns = np.zeros(len(scan.range), RADAR_RETURN)
-    returns["stamp"], returns["index"] = scan.stamp, np.arange(len(returns))
-    returns["range"], returns["azimuth"], returns["range_rate"] = scan.range, scan.azimuth, scan.range_rate
-    elevation = np.where(np.isfinite(scan.elevation), scan.elevation, 0.0)  # many radars measure none
-    level = np.cos(elevation)
-    direction = np.array([level * np.cos(scan.azimuth), level * np.sin(scan.azimuth), np.sin(elevation)])
-    returns["origin"], returns["direction"] = T_lidar_radar[:3, 3], (T_lidar_radar[:3, :3] @ direction).T
-    return returns

@@ -25,6 +25,9 @@ class Buffer:
     def set_transform(self, message, _):
         self._moving[message.child_frame_id].append(message)
 
+    def all_frames_as_yaml(self):
+        return "".join(f"{frame}: {{}}\n" for frame in [*self._fixed, *self._moving])
+
     def clear(self):
         self._moving.clear()
 

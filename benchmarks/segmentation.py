@@ -1,0 +1,77 @@
+"""What each part of GAN-AO adds, over several seeds. See docs/training.md."""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+
+from aquila_slam.segmentation.network import Network
+from aquila_slam.training.examples import Examples, kept_in
+from aquila_slam.training.gan import Training
+from aquila_slam.training.model_file import exported
+from aquila_slam.training.recipe import Recipe
+from aquila_slam.training.scoring import latency, score, score_masks
+from aquila_slam.training.train import Curriculum
+from aquila_slam.training.tune import Search, merit
+
+TEST_WORLDS = range(1200, 1224)  # that neither training nor the search has seen
+HEADINGS = [
+    "IoU",
+    "Precision",
+    "Recall",
+    "Static called moving, %",
+    "Accuracy",
+    "Balanced accuracy",
+    "Merit",
+    "ms",
+]
+
+
+def figures(result, milliseconds):
+    scores, right = result.scores(), result.found + result.static - result.false
+    accuracy = 100 * right / (result.found + result.missed + result.static)
+    balanced = (scores["moving_recall"] + 100 - scores["static_called_moving"]) / 2
+    return [*scores.values(), accuracy, balanced, merit(result), milliseconds]
+
+
+def contenders(seed, curriculum, arguments):
+    centre = Recipe(seed=seed, steps=arguments.steps)
+    yield "Per-pixel MLP", centre.model_copy(update={"network": "per-pixel"})
+    yield "Generator alone", centre.model_copy(update={"network": "generator"})
+    yield "GAN", centre
+    for name, method in (("GAN-AO", "aquila"), ("GAN, random search", "random")):
+        search = Search(centre, curriculum, arguments.folder / f"seed-{seed}", arguments.trial_steps, 4.0)
+        yield name, search.run(method, arguments.trials)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path(".cache/training"))
+    for name, default in (("seeds", 3), ("steps", 1000), ("trials", 12), ("trial-steps", 200)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    arguments = parser.parse_args()
+    curriculum, file = Curriculum(Recipe(), arguments.folder), arguments.folder / "results.json"
+    test = Examples.joined(kept_in(arguments.folder / "worlds", world) for world in TEST_WORLDS)
+    results = json.loads(file.read_text()) if file.exists() else {}
+    for seed in range(arguments.seeds):
+        for name, recipe in contenders(seed, curriculum, arguments):
+            if str(seed) not in results.setdefault(name, {}):
+                network = Network(exported(Training(recipe).run(curriculum.crops), recipe))
+                results[name][str(seed)] = figures(score(network, test), latency(network, test))
+                file.write_text(json.dumps(results))
+                print(name, recipe, np.round(results[name][str(seed)], 2), flush=True)
+    rows = {"Plain rule": [figures(score_masks(test.rule, test), np.nan)]} | {
+        name: list(each.values()) for name, each in results.items()
+    }
+    rows["The shipped model"] = [figures(score(Network(), test), latency(Network(), test))]
+    print(f"| Method | {' | '.join(HEADINGS)} |\n|{'---|' * (len(HEADINGS) + 1)}")
+    for name, runs in rows.items():
+        cells = (
+            f"{np.mean(each):.2f}" + f" ± {np.std(each):.2f}" * (len(runs) > 1) for each in np.transpose(runs)
+        )
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

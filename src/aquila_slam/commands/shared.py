@@ -1,0 +1,52 @@
+"""Options and output that several subcommands have in common."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+# File and topic names are never markup.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A ROS bag, or a folder of scans.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
+Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+]
+Topic = Annotated[str | None, typer.Option(help="Needed only where there are several.")]
+Seed = Annotated[int, typer.Option(min=0, help="Chooses the layout, the mounts and the noise.")]
+
+SCORE_NAMES = {
+    "distance": "Distance, m",
+    "ate": "ATE, m",
+    "rpe": "Relative error over 10 m, m",
+    "rpe_degrees": "Relative error over 10 m, degrees",
+    "moving_iou": "Moving IoU, %",
+    "moving_precision": "Moving precision, %",
+    "moving_recall": "Moving recall, %",
+    "static_called_moving": "Static points called moving, %",
+    "map_sa": "Map SA, %",
+    "map_da": "Map DA, %",
+    "map_aa": "Map AA, %",
+}
+
+
+def print_scores(scores: Mapping[str, float | None]) -> None:
+    for name, score in scores.items():
+        if score is not None:
+            console.print(f"{SCORE_NAMES[name]:<34}{score:>10.4f}")
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, refresh_per_second=4
+    ) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,45 @@
+"""`simulate` and `evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aquila_slam.commands.shared import Output, Seed, console, print_scores, progress
+
+
+def simulate(
+    scene: Annotated[
+        str, typer.Argument(help="crowd, still, convoy, corridor, warehouse, ramps, office or street.")
+    ],
+    output: Output,
+    seed: Seed = 0,
+    radar: Annotated[str, typer.Option(help="dense, sparse (like a real ESR) or none.")] = "dense",
+    start: Annotated[float, typer.Option(min=0, help="Seconds into the drive at which to begin.")] = 0.0,
+    duration: Annotated[
+        float | None, typer.Option(min=0.2, help="Seconds to record. All unless given.")
+    ] = None,
+) -> None:
+    """Write a simulated drive as a ROS 2 bag, with its truth beside it."""
+    from aquila_slam.simulation.bag_writer import write_simulation
+    from aquila_slam.simulation.simulator import Simulator
+
+    simulator = Simulator(scene, seed, radar, start, duration)
+    with progress("Simulating", simulator.scan_count) as advance:
+        write_simulation(simulator, output, advance)
+    console.print(
+        f"Wrote {simulator.scan_count} scans to {output / 'bag'}, and the truth to {output / 'truth'}"
+    )
+
+
+def evaluate(
+    result: Annotated[Path, typer.Argument(help="A folder that run wrote, or a TUM file.")],
+    truth: Annotated[Path, typer.Argument(help="A folder that simulate wrote, or a TUM file.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score a trajectory and, where the truth allows, the labels and the map."""
+    from aquila_slam.evaluation.evaluate import evaluate
+
+    scores = {name: score for name, score in evaluate(result, truth).items() if score is not None}
+    console.print(json.dumps(scores, indent=2)) if as_json else print_scores(scores)

@@ -1,0 +1,218 @@
+"""Share a scan's points out among the targets' predicted boxes, and group the movers that are in none."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core.jit import Record, inlined, kernel
+from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, REPORTED_FOR, is_vehicle, outside
+
+MARGIN = 0.2  # m round a box
+SNUG = 0.1  # m round a box, for a mover who has become one object with the furniture
+WIDEST_DOUBT = 0.5  # m more, for a target that has not been seen for a while
+HEADROOM = 0.4  # m above a box
+RECOGNISED = 0.6  # share of an object that must lie in a box
+SETTLING = 1.5  # s by which a mover's surface can be in place before it stops
+NEWLY_THERE = 0.4  # share of an object that must not have stood there before the mover came
+FEWEST_IN_PART = 10
+BENEFIT_OF_DOUBT = 2.0  # s for which a box may move on with no other sign of motion
+CREDIBLE = 8  # hits, before a target may be held for longer
+SAME_PACE = 0.4  # m/s
+TOGETHER = 0.2  # m between the parts of one mover, as seen from above
+
+
+class Points(NamedTuple):
+    """A sweep, in the odometry frame."""
+
+    xyz: np.ndarray
+    object: np.ndarray
+    moving: np.ndarray
+    standing_for: np.ndarray
+
+
+OBJECT = np.dtype(
+    [("low", "f8", 2), ("high", "f8", 2), ("extent", "f8"), ("moving", "?")]
+    + [(name, "i8") for name in ("points", "boxed", "newly_there", "group")],
+    align=True,
+)
+
+
+class Claims(NamedTuple):
+    owners: np.ndarray  # for each point: its target's index, a higher number for each new mover, or NONE
+    largest: np.ndarray  # for each owner: the diagonal of the largest moving object that is all its own
+
+
+@kernel
+def claim_points(points: Points, targets: np.ndarray, stamp: float) -> Claims:
+    objects = _outlines(points)
+    owners, gaps, shares = _nearest_boxes(points, objects, targets, stamp)
+    heirs = _unite_parts(objects, targets, shares)
+    _release_strays(objects, targets, shares)
+    largest = np.zeros(_group_newcomers(objects, len(targets)))
+    busy = np.zeros(len(targets), np.int64)  # moving points in each box
+    for number, thing in enumerate(objects):
+        for j in range(len(targets) if thing.moving and thing.group == NONE else 0):
+            busy[j] += shares[number, j]
+    for i, number in enumerate(points.object):
+        if number < 0:
+            continue
+        thing, owner = objects[number], NONE if owners[i] == NONE else heirs[owners[i]]
+        whole = thing.group != NONE or (owner != NONE and shares[number, owner] > 0.8 * thing.boxed)
+        if thing.group != NONE:
+            owner = thing.group
+        elif owner != NONE and not thing.moving:
+            target = targets[owner]
+            held = thing.boxed > RECOGNISED * thing.points and thing.newly_there > NEWLY_THERE * thing.boxed
+            held &= thing.extent < 1.2 * (target.size[0] + target.size[1])
+            part = gaps[i] < SNUG and thing.newly_there > FEWEST_IN_PART and not is_vehicle(target)
+            part &= target.moved_at < target.seen_at
+            # Whoever is plainly on the move has no need of the pole that they are passing.
+            passing = busy[owner] > thing.boxed / 2 and gaps[i] > SNUG and not is_vehicle(target)
+            passing |= not _came_with(target, points.standing_for[i], stamp)
+            owner = owner if (held or part) and not passing else NONE
+        owners[i] = owner
+        if owner != NONE and whole and thing.moving:
+            largest[owner] = max(largest[owner], thing.extent)
+    return Claims(owners, largest)
+
+
+@kernel
+def _outlines(points: Points) -> np.ndarray:
+    objects = np.zeros(points.object.max() + 1, OBJECT)
+    for i, number in enumerate(points.object):
+        if number >= 0:
+            thing = objects[number]
+            for axis in range(2):
+                value = points.xyz[i, axis]
+                thing.low[axis] = min(thing.low[axis], value) if thing.points else value
+                thing.high[axis] = max(thing.high[axis], value) if thing.points else value
+            thing.points += 1
+            thing.moving = points.moving[i]
+    for thing in objects:
+        thing.extent = math.hypot(thing.high[0] - thing.low[0], thing.high[1] - thing.low[1])
+    return objects
+
+
+@kernel
+def _nearest_boxes(
+    points: Points, objects: np.ndarray, targets: np.ndarray, stamp: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's nearest box and how far outside that it is, and how many of each object are in each."""
+    near, counts = np.empty((len(objects), len(targets)), np.int32), np.zeros(len(objects), np.int64)
+    turns, shares = np.empty((len(targets), 2)), np.zeros((len(objects), len(targets)), np.int32)
+    for j, target in enumerate(targets):
+        x, y, reach = (
+            target.state[0],
+            target.state[1],
+            math.hypot(target.size[0], target.size[1]) / 2 + _margin(target, True),
+        )
+        turns[j, 0], turns[j, 1], can_hold = (
+            math.cos(target.yaw),
+            math.sin(target.yaw),
+            _can_hold(target, stamp),
+        )
+        for i, thing in enumerate(objects):
+            if (
+                thing.low[0] - reach < x < thing.high[0] + reach
+                and thing.low[1] - reach < y < thing.high[1] + reach
+            ):
+                near[i, counts[i]] = j
+                counts[i] += thing.moving or can_hold
+    owners, gaps = np.full(len(points.xyz), NONE), np.full(len(points.xyz), math.inf)
+    for i, number in enumerate(points.object):
+        if number < 0 or counts[number] == 0:
+            continue
+        thing = objects[number]
+        for k in range(counts[number]):
+            j = near[number, k]
+            gap = outside(targets[j], points.xyz[i, 0], points.xyz[i, 1], turns[j, 0], turns[j, 1])
+            if not thing.moving:
+                gap = max(gap, points.xyz[i, 2] - targets[j].bottom - targets[j].size[2] - HEADROOM)
+            if gap < gaps[i]:
+                owners[i], gaps[i] = j, gap
+        if gaps[i] < _margin(targets[owners[i]], thing.moving):
+            shares[number, owners[i]] += 1
+            thing.boxed += 1
+            thing.newly_there += _came_with(targets[owners[i]], points.standing_for[i], stamp)
+    return owners, gaps, shares
+
+
+@inlined
+def _margin(target: Record, moving: bool) -> float:
+    return MARGIN + moving * min(math.sqrt(target.covariance[0, 0] + target.covariance[1, 1]), WIDEST_DOUBT)
+
+
+@inlined
+def _can_hold(target: Record, stamp: float) -> bool:
+    """A box that is coasting through an occlusion may be anywhere."""
+    speed, in_view = math.hypot(target.state[2], target.state[3]), stamp - target.seen_at < REPORTED_FOR
+    if stamp - target.evident_at > BENEFIT_OF_DOUBT:  # a box sliding along a wall would confirm itself
+        return target.hits >= CREDIBLE and target.id > 0 and speed < (1 + in_view) * MOVING_SPEED
+    return target.id > 0 and (in_view or is_vehicle(target) or speed < MOVING_SPEED)
+
+
+@inlined
+def _came_with(target: Record, standing_for: float, stamp: float) -> bool:
+    """`standing_for` comes in doubling steps. A vehicle's side stays in place while it passes."""
+    settling = min(SETTLING, target.size[0] / (math.hypot(target.state[2], target.state[3]) + 1e-3))
+    return is_vehicle(target) or standing_for < 2 * (stamp - target.moved_at) + settling
+
+
+@inlined
+def _touch(thing: Record, other: Record) -> bool:
+    return (
+        max(
+            thing.low[0] - other.high[0],
+            other.low[0] - thing.high[0],
+            thing.low[1] - other.high[1],
+            other.low[1] - thing.high[1],
+        )
+        < TOGETHER
+    )
+
+
+@kernel
+def _unite_parts(objects: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Targets that share an object and a velocity are one. Returns who takes each one's points."""
+    heirs = np.arange(len(targets))
+    for number in range(len(objects) if len(targets) else 0):
+        main = shares[number].argmax()
+        for j, target in enumerate(targets):
+            if j != main and shares[number, j] and objects[number].moving and heirs[main] == main:
+                difference = math.hypot(
+                    target.state[2] - targets[main].state[2], target.state[3] - targets[main].state[3]
+                )
+                if (difference < SAME_PACE or target.id == 0) and target.size[0] <= targets[main].size[
+                    0
+                ] + MARGIN:
+                    heirs[j] = main
+                    shares[number, main], shares[number, j] = shares[number, main] + shares[number, j], 0
+    return heirs
+
+
+@inlined
+def _release_strays(objects: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> None:
+    """Only a vehicle can be in parts that do not touch. Two people who have parted are two targets."""
+    for j, target in enumerate(targets):
+        main = 0
+        for number, thing in enumerate(objects):
+            main = (
+                number if shares[number, j] * thing.moving > shares[main, j] * objects[main].moving else main
+            )
+        for number in range(0 if is_vehicle(target) else len(objects)):
+            if shares[number, j] and objects[number].moving and not _touch(objects[number], objects[main]):
+                objects[number].boxed -= shares[number, j]
+
+
+@inlined
+def _group_newcomers(objects: np.ndarray, groups: int) -> int:
+    """Number them from `groups` on, and return the next number."""
+    for i, thing in enumerate(objects):
+        thing.group = NONE
+        if thing.moving and thing.boxed < (1 - RECOGNISED) * thing.points:
+            for other in objects[:i]:
+                thing.group = other.group if other.group != NONE and _touch(thing, other) else thing.group
+            if thing.group == NONE:
+                thing.group, groups = groups, groups + 1
+    return groups

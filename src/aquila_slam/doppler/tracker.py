@@ -1,0 +1,232 @@
+"""The multi-target filter: residuals between predictions and detections decide survival, death and birth."""
+
+from typing import Protocol
+
+import numpy as np
+
+from aquila_slam.core.jit import Record, inlined, kernel
+from aquila_slam.core.tables import table
+
+NONE = -1
+AGILITY = 0.6  # m^2/s^3: how fast a velocity is forgotten
+FIRST_SPEED = 4.0  # m/s, as a standard deviation
+GATE = 3.5  # standard deviations
+CONFIRMING_HITS, CONFIRMING_TRAVEL = 4, 0.25  # m
+UNCONFIRMED_LIFE, OCCLUSION = 0.25, 3.0  # s without a detection
+REPORTED_FOR = 0.35  # s without one
+MOVING_SPEED = 0.3  # m/s
+DOPPLER_NOISE = 0.15  # m/s
+VEHICLE = 2.6  # m of length
+SOLID, MOST_SOLID = 5, 100  # scans in which a box has held one object that long, less those in which not
+
+BOX = [("size", "f8", 3), ("yaw", "f8"), ("bottom", "f8"), ("solidity", "i8")]
+DETECTION = np.dtype(
+    [
+        ("place", "f8", 2),
+        ("covariance", "f8", (2, 2)),
+        ("shift", "f8", 2),  # of the centre, because the box has been resized and not because it has moved
+        *BOX,
+        ("target", "i8"),  # the one whose box it was found in, or NONE
+        ("moving", "?"),  # False for what is only where a mover was
+    ],
+    align=True,
+)
+TARGET = np.dtype(
+    [
+        ("state", "f8", 4),  # x, y, vx, vy
+        ("covariance", "f8", (4, 4)),
+        *BOX,
+        ("id", "i8"),  # 0 until it is confirmed
+        ("hits", "i8"),
+        ("birthplace", "f8", 2),
+        ("born_at", "f8"),
+        ("seen_at", "f8"),
+        ("moved_at", "f8"),
+        ("evident_at", "f8"),  # when segmentation last found it moving
+        ("memory", "f8", 32),  # the motion model's
+    ],
+    align=True,
+)
+
+
+class MotionModel(Protocol):
+    def accelerations(self, targets: np.ndarray, elapsed: float) -> np.ndarray: ...
+
+
+class Tracker:
+    """Call `predict`, then `update`. Without a motion model, velocities are taken as constant."""
+
+    def __init__(self, hold_time: float, model: MotionModel | None = None) -> None:
+        self.targets, self.stamp = np.empty(0, TARGET), 0.0
+        self._hold_time, self._model, self._last_id = hold_time, model, 0
+
+    def predict(self, stamp: float) -> None:
+        elapsed, self.stamp, targets = stamp - self.stamp, stamp, self.targets
+        alive = stamp - targets["seen_at"] < np.where(targets["id"] > 0, OCCLUSION, UNCONFIRMED_LIFE)
+        alive &= stamp - targets["moved_at"] < self._hold_time + UNCONFIRMED_LIFE
+        targets = self.targets = targets.compress(alive & ~_duplicates(targets))
+        step = np.kron([[1.0, elapsed], [0.0, 1.0]], np.eye(2))
+        noise = np.kron([[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]], np.eye(2))
+        push = (
+            np.kron([elapsed**2 / 2, elapsed], self._model.accelerations(targets, elapsed))
+            if self._model and len(targets)
+            else 0.0
+        )
+        targets["state"] = targets["state"] @ step.T + push
+        targets["covariance"] = step @ targets["covariance"] @ step.T + AGILITY * noise
+
+    def update(self, detections: np.ndarray) -> np.ndarray:
+        """Returns each detection's place in `targets`."""
+        owners = _associate(self.targets, detections)
+        _absorb(self.targets, detections, owners, self.stamp)
+        orphans = np.flatnonzero(owners == NONE)
+        owners[orphans] = len(self.targets) + np.arange(len(orphans))
+        targets = self.targets = np.concatenate(
+            [self.targets, self._newborn(detections[orphans])], dtype=TARGET
+        )
+        travel = np.linalg.norm(targets["state"][:, :2] - targets["birthplace"], axis=1)
+        confirmed = np.flatnonzero(
+            (targets["id"] == 0) & (targets["hits"] >= CONFIRMING_HITS) & (travel > CONFIRMING_TRAVEL)
+        )
+        targets["id"][confirmed] = self._last_id + 1 + np.arange(len(confirmed))
+        self._last_id += len(confirmed)
+        return owners
+
+    def add_doppler(self, owners: np.ndarray, sight: np.ndarray, radial_speeds: np.ndarray) -> None:
+        _absorb_doppler(self.targets, owners, np.ascontiguousarray(sight), radial_speeds)
+
+    def reported(self) -> np.ndarray:
+        """The confirmed targets that were seen just now."""
+        return self.targets.compress(
+            (self.targets["id"] > 0) & (self.stamp - self.targets["seen_at"] < REPORTED_FOR)
+        )
+
+    def _newborn(self, detections: np.ndarray) -> np.ndarray:
+        box, now = {name: detections[name] for name, *_ in BOX}, self.stamp
+        targets = table(
+            TARGET, len(detections), hits=1, born_at=now, seen_at=now, moved_at=now, evident_at=now, **box
+        )
+        targets["state"][:, :2] = targets["birthplace"] = detections["place"]
+        targets["covariance"][:, :2, :2] = detections["covariance"]
+        # Someone on foot is never quick, but a vehicle may be.
+        speed = FIRST_SPEED * np.clip(detections["size"][:, 0], 1.0, 3.0)
+        targets["covariance"][:, 2:, 2:] = np.eye(2) * speed[:, None, None] ** 2
+        return targets
+
+
+@inlined
+def is_vehicle(target: Record) -> bool:
+    return target.solidity >= SOLID and target.size[0] > VEHICLE
+
+
+@inlined
+def outside(target: Record, x: float, y: float, cosine: float, sine: float) -> float:
+    """How far a place is outside a target's box: negative within. The last two are of the box's yaw."""
+    dx, dy = x - target.state[0], y - target.state[1]
+    return max(
+        abs(cosine * dx + sine * dy) - target.size[0] / 2, abs(cosine * dy - sine * dx) - target.size[1] / 2
+    )
+
+
+@kernel
+def _duplicates(targets: np.ndarray) -> np.ndarray:
+    """The targets that are part of another, which then takes the older id."""
+    part_of_another = np.zeros(len(targets), np.bool_)
+    for i, whole in enumerate(targets):
+        cosine, sine = np.cos(whole.yaw), np.sin(whole.yaw)
+        for j, part in enumerate(targets):
+            if i == j or part_of_another[i] or part.size[0] > whole.size[0]:
+                continue
+            within = outside(whole, part.state[0], part.state[1], cosine, sine) < (
+                0.4 if is_vehicle(whole) else 0.0
+            )
+            spread = whole.covariance[2, 2] + part.covariance[2, 2]
+            if (
+                within
+                and (whole.state[2] - part.state[2]) ** 2 + (whole.state[3] - part.state[3]) ** 2
+                < 0.3 + 4 * spread
+            ):
+                part_of_another[j] = True
+                whole.id = min(whole.id, part.id) or max(whole.id, part.id)
+    return part_of_another
+
+
+@kernel
+def _associate(targets: np.ndarray, detections: np.ndarray) -> np.ndarray:
+    """Of the pairs that are still open, the likeliest goes first."""
+    owners, costs = np.empty(len(detections), np.int64), np.full((len(detections), len(targets)), np.inf)
+    for i, detection in enumerate(detections):
+        owners[i] = detection.target
+        for j in range(len(targets) if detection.target == NONE else 0):
+            target = targets[j]
+            spread = (
+                target.covariance[0, 0]
+                + target.covariance[1, 1]
+                + detection.covariance[0, 0]
+                + detection.covariance[1, 1]
+            ) / 2
+            residual = (
+                (detection.place[0] - target.state[0]) ** 2 + (detection.place[1] - target.state[1]) ** 2
+            ) / spread
+            if residual < GATE**2:
+                costs[i, j] = residual + 2 * np.log(spread) + GATE * (target.id == 0)
+    for owner in owners:
+        for i in range(len(detections) if owner != NONE else 0):
+            costs[i, owner] = np.inf
+    while costs.size and costs.min() < np.inf:
+        i, j = divmod(costs.argmin(), len(targets))
+        owners[i], costs[i], costs[:, j] = j, np.inf, np.inf
+    return owners
+
+
+@inlined
+def _correct(
+    target: Record, slopes: tuple[float, float, float, float], value: float, variance: float
+) -> None:
+    """A Kalman update with one number. The farther off it is, the less it is believed."""
+    cov, error, spread = target.covariance, value, 0.0
+    for i in range(4):
+        error -= slopes[i] * target.state[i]
+        for j in range(4):
+            spread += slopes[i] * cov[i, j] * slopes[j]
+    spread = max(spread + variance, abs(error) * np.sqrt(spread + variance) / 2.5)
+    pulls = (_pull(cov[0], slopes), _pull(cov[1], slopes), _pull(cov[2], slopes), _pull(cov[3], slopes))
+    for i in range(4):
+        target.state[i] += pulls[i] * error / spread
+        for j in range(4):
+            cov[i, j] -= pulls[i] * pulls[j] / spread
+
+
+@inlined
+def _pull(row: np.ndarray, slopes: tuple[float, float, float, float]) -> float:
+    return row[0] * slopes[0] + row[1] * slopes[1] + row[2] * slopes[2] + row[3] * slopes[3]
+
+
+@kernel
+def _absorb(targets: np.ndarray, detections: np.ndarray, owners: np.ndarray, stamp: float) -> None:
+    for i, detection in enumerate(detections):
+        if owners[i] == NONE:
+            continue
+        target, (x, y), cov = targets[owners[i]], detection.place, detection.covariance
+        lean = cov[0, 1] / cov[0, 0]  # y less this much of x is independent of x
+        _correct(target, (1.0, 0.0, 0.0, 0.0), x, cov[0, 0])
+        _correct(target, (-lean, 1.0, 0.0, 0.0), y - lean * x, cov[1, 1] - lean * cov[0, 1])
+        for axis in range(2):
+            target.state[axis] += detection.shift[axis]
+            target.birthplace[axis] += detection.shift[axis]
+        for axis in range(3):
+            target.size[axis] = detection.size[axis]
+        target.yaw, target.bottom, target.seen_at = detection.yaw, detection.bottom, stamp
+        target.solidity = detection.solidity
+        if detection.moving:
+            target.hits, target.evident_at = target.hits + 1, stamp
+        if np.hypot(target.state[2], target.state[3]) > MOVING_SPEED:
+            target.moved_at = stamp
+
+
+@kernel
+def _absorb_doppler(
+    targets: np.ndarray, owners: np.ndarray, sight: np.ndarray, radial_speeds: np.ndarray
+) -> None:
+    for i, owner in enumerate(owners):
+        _correct(targets[owner], (0.0, 0.0, sight[i, 0], sight[i, 1]), radial_speeds[i], DOPPLER_NOISE**2)

@@ -1,0 +1,52 @@
+"""The trained generator, run through ONNX Runtime."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from aquila_slam.core.errors import UserError
+from aquila_slam.core.range_image import RangeImage
+from aquila_slam.segmentation.channels import Channel, channels
+from aquila_slam.segmentation.evidence import Evidence
+
+SHIPPED = Path(__file__).with_name("gan_ao.onnx")
+FORMAT_KEY, VERSION = "aquila_slam_segmentation", 1
+ROWS = 16
+
+
+def interleaved(stack: np.ndarray) -> np.ndarray:
+    """A denser LiDAR's image as several of 16 beams, each over its whole height, as in training."""
+    images = -(-stack.shape[1] // ROWS)
+    padded = np.zeros((len(stack), ROWS * images, stack.shape[2]), stack.dtype)
+    padded[:, : stack.shape[1]] = stack
+    return np.ascontiguousarray(padded.reshape(len(stack), ROWS, images, -1).transpose(2, 0, 1, 3))
+
+
+class Network:
+    """Its threshold is built in: a positive score is a mover."""
+
+    def __init__(self, file: Path | bytes = SHIPPED) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            model = file if isinstance(file, bytes) else file.read_bytes()
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's exceptions share no base
+            cause = getattr(error, "strerror", "it is not an ONNX model")
+            raise UserError(
+                f"Cannot load the model {file!s}: {cause}. Give one that aquila-slam train wrote."
+            ) from None
+        version = self._session.get_modelmeta().custom_metadata_map.get(FORMAT_KEY)
+        if version != str(VERSION):
+            remedy = "Upgrade aquila-slam to use it." if version else "Give one that aquila-slam train wrote."
+            raise UserError(f"{file!s} is no segmentation model of format version {VERSION}. {remedy}")
+
+    def scores(self, images: np.ndarray) -> np.ndarray:
+        return np.concatenate([self._session.run(None, {"channels": image[None]})[0] for image in images])
+
+    def __call__(self, evidence: Evidence, image: RangeImage) -> np.ndarray:
+        """Whether each pixel moves."""
+        stack = channels(evidence, image)
+        scores = self.scores(interleaved(stack)).transpose(1, 0, 2).ravel()[: image.range.size]
+        return (scores > 0) & (stack[Channel.SURFACE].ravel() != 0)

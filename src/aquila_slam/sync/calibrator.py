@@ -1,0 +1,138 @@
+"""Calibrate the radar from ordinary driving, and notice when it stops agreeing with the LiDAR."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.calibration import BY_EYE, Calibration, Unknown
+from aquila_slam.core.records import Estimate
+from aquila_slam.sync.mount_fit import LEAST_SPEED, Echoes, Information, Path, Terms, shifted, terms_of
+from aquila_slam.sync.returns import REPORTED, lines_of_sight
+from aquila_slam.sync.signs import Ballot, supported_either_way
+
+PERIOD = 10  # scans between fits
+LAG = 1.0  # s. A fit uses only poses this old, so a live one, which never waits for them, is the same.
+WINDOW = 12.0  # s of returns that are weighed afresh in each fit. Older ones are summed up.
+ROUNDS = 3
+MOST_RETURNS = 40  # of each scan
+REVEALED = 0.4  # of the deviation by eye, under which a value counts as estimated
+FLOOR = np.array([0.005, 0.005, np.radians(0.04), 0.002])  # errors of the model, which no driving removes
+LIDAR_ALONE = 0.02  # m of deviation, above which a pose may lean on the radar, and would confirm it
+STANDSTILL_WEIGHT = 0.1  # of a vote: the same few targets come again and again
+SET_ASIDE, TAKEN_BACK = 0.12, 0.25  # shares of a radar's returns that read as static
+ENOUGH = 60  # returns
+
+
+class Calibrator:
+    def __init__(self, given: Calibration) -> None:
+        self.calibration = self._given = given
+        self._ballots = [Ballot(sign) for sign in given.signs]
+        self._returns = np.empty(0, REPORTED)
+        self._steps: deque[tuple[float, np.ndarray, bool]] = deque(maxlen=1000)
+        self._last: Estimate | None = None
+        self._scans, self._judged_until = 0, -np.inf
+        self._forget()
+
+    def add_pose(self, estimate: Estimate) -> None:
+        last, self._last = self._last, estimate
+        if last and estimate.knows_twist and estimate.stamp > last.stamp:
+            elapsed = estimate.stamp - last.stamp
+            twist = se3.log(se3.between(last.motion.pose, estimate.motion.pose)) / elapsed
+            sound = elapsed < 0.3 and estimate.covariance.diagonal()[:3].max() < LIDAR_ALONE**2
+            self._steps.append((last.stamp + elapsed / 2, twist, sound))
+
+    def add_scan(self, rows: np.ndarray, xyz: np.ndarray, stamp: float) -> None:
+        """A sweep's points, and the returns that came with it."""
+        rows = rows[rows["range"] > 0]
+        self._returns = np.concatenate(
+            [self._returns, rows[:: len(rows) // MOST_RETURNS + 1]], dtype=REPORTED
+        )
+        if len(rows) and (not self._ballots[0].sign or self._scans % PERIOD == 0):
+            driving = np.median(np.abs(rows["range_rate"])) > LEAST_SPEED
+            as_reported, when_reversed = supported_either_way(rows, xyz[::3], self.calibration, stamp)
+            self._ballots[0].add(as_reported, when_reversed, 1.0 if driving else STANDSTILL_WEIGHT)
+            self._adopt_signs()
+        self._scans += 1
+        if self._scans % PERIOD == 0:
+            self.fit(until=stamp - LAG)
+
+    def fit(self, until: float) -> None:
+        steps = [step for step in self._steps.copy() if until - 2 * WINDOW < step[0] < until]
+        rows, old = self._returns, self._returns["stamp"] < until - WINDOW
+        self._returns = rows[~old]
+        if len(steps) < 2:
+            return
+        path = Path(*map(np.array, zip(*steps, strict=True)))
+        covered = path.covers(rows["stamp"] - self.calibration.delay)
+        self._judge(rows[covered & (rows["stamp"] > self._judged_until)], path)
+        if not self.calibration.trusted:  # it may have been knocked, so what was learnt no longer holds
+            self._forget(BY_EYE)
+        self._summed = self._with(rows[covered & old], path)
+        for _ in range(
+            ROUNDS if self._doubt[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2 else 1
+        ):
+            self._change, self._doubt = self._with(rows[covered & ~old], path).solve()
+        if self.calibration.trusted:
+            self._adopt_fit()
+
+    def _forget(self, deviations: np.ndarray | None = None) -> None:
+        # A stored calibration is doubted a little more than it was, since mounts creep.
+        self._summed = Information.prior(
+            np.minimum(3 * self._given.deviations, BY_EYE) if deviations is None else deviations
+        )
+        self._change, self._doubt = self._summed.solve()
+
+    def _terms(self, rows: np.ndarray, path: Path) -> Terms:
+        azimuth_factor, doppler_factor = self.calibration.factors
+        echoes = Echoes(
+            rows["stamp"], lines_of_sight(rows, azimuth_factor), doppler_factor * rows["range_rate"]
+        )
+        mount, delay = (
+            shifted(self._given.T_lidar_radar, self._change),
+            self._given.delay + self._change[Unknown.DELAY],
+        )
+        return terms_of(echoes, path, mount, delay)
+
+    def _with(self, rows: np.ndarray, path: Path) -> Information:
+        return self._summed.plus(self._terms(rows, path), rows["stamp"], self._change, self._doubt)
+
+    def _judge(self, rows: np.ndarray, path: Path) -> None:
+        """Traffic that keeps pace says nothing either way, and nor does a standstill."""
+        terms = self._terms(rows, path)
+        telling = (np.abs(terms.predicted) > 2 * LEAST_SPEED) & (np.abs(rows["range_rate"]) > LEAST_SPEED)
+        if telling.sum() < (ENOUGH if self._ballots[1].sign else ENOUGH / 3):
+            return
+        self._judged_until = rows["stamp"].max()
+        tolerance = 1.5 * np.sqrt(terms.noise + ((terms.slopes @ self._doubt) * terms.slopes).sum(axis=1))
+        static = [
+            (np.abs(sign * rows["range_rate"] - terms.predicted) < tolerance)[telling] for sign in (1, -1)
+        ]
+        self._ballots[1].add(static[0], static[1])
+        self._adopt_signs()
+        share = static[int(self.calibration.factors[1] < 0)].mean()
+        trusted = share > (SET_ASIDE if self.calibration.trusted else TAKEN_BACK)
+        self.calibration = replace(self.calibration, trusted=bool(trusted))
+
+    def _adopt_signs(self) -> None:
+        before = self.calibration.factors
+        self.calibration = replace(
+            self.calibration, signs=np.array([ballot.sign for ballot in self._ballots])
+        )
+        if (self.calibration.factors != before).any():
+            self._forget()
+
+    def _adopt_fit(self) -> None:
+        """What the drive has not revealed stays as given."""
+        given, deviations = self._given, np.sqrt(self._doubt.diagonal() + FLOOR**2)
+        deviations[:2] = deviations[:2].max()  # the LiDAR's x and y need not be the radar's
+        revealed = deviations < np.minimum(REVEALED * BY_EYE, 2 * given.deviations)
+        change = self._change * revealed
+        self.calibration = replace(
+            self.calibration,
+            T_lidar_radar=shifted(given.T_lidar_radar, change),
+            delay=given.delay + change[Unknown.DELAY],
+            deviations=np.where(revealed, deviations, given.deviations),
+            estimated=revealed | given.estimated,
+        )

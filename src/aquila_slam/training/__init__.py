@@ -1,0 +1,1 @@
+"""What makes the networks. It needs PyTorch, which nothing else does."""

@@ -1,0 +1,161 @@
+"""Images to learn from: random worlds, seen by flawed LiDARs, and placed by our own estimated poses."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core.range_image import RangeImage
+from aquila_slam.core.records import RadarScan, Rig, Scan, SegmentedScan
+from aquila_slam.core.settings import Settings
+from aquila_slam.evaluation.points import SCORED_RANGE
+from aquila_slam.evaluation.truth import PointClass
+from aquila_slam.segmentation.channels import channels
+from aquila_slam.segmentation.evidence import Evidence
+from aquila_slam.segmentation.network import interleaved
+from aquila_slam.segmentation.rule import plain_rule
+from aquila_slam.segmentation.stage import Judge, Segmenter
+from aquila_slam.simulation.lidar import Lidar
+from aquila_slam.simulation.simulator import LidarMessage, Simulator
+from aquila_slam.sync.stage import Synchronizer, UnusableScan
+
+STATIC, MOVING, UNSURE = 0, 1, -1
+FIRST_SEED = 100_000  # of the worlds, far from those that tests and benchmarks use
+SECONDS = 9.0  # of each drive: more than the longest history
+EVERY = 5  # scans
+# Each kind of scene, and the latest second at which a drive through it starts.
+MIX = [
+    ("crowd", 95),
+    ("office", 8),
+    ("street", 10),
+    ("convoy", 22),
+    ("corridor", 50),
+    ("street", 10),
+    ("still", 95),
+    ("office", 8),
+    ("warehouse", 30),
+    ("convoy", 22),
+    ("ramps", 15),
+    ("corridor", 50),
+]
+
+
+class Examples(NamedTuple):
+    channels: np.ndarray  # images, by channels, beams and columns
+    truth: np.ndarray  # images, by beams and columns
+    scored: np.ndarray  # the pixels that count in a score
+    rule: np.ndarray  # what the plain rule made of them
+
+    @staticmethod
+    def joined(parts: Iterable["Examples"]) -> "Examples":
+        return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def select(self, chosen: np.ndarray | slice) -> "Examples":
+        return Examples(*(field[chosen] for field in self))
+
+
+class Glimpse(NamedTuple):
+    """What the segmenter saw in one scan, and what it decided."""
+
+    scan: SegmentedScan
+    evidence: Evidence
+    image: RangeImage
+
+    def labelled(self, truth: np.ndarray) -> Examples:
+        """Given the truth for each pixel, flat."""
+        near = self.image.range < SCORED_RANGE
+        planes = np.stack(
+            [truth + 1, near.ravel() & (truth != UNSURE), plain_rule(self.evidence, self.image)]
+        )
+        truth, scored, rule = interleaved(planes.astype(np.int8).reshape(3, *near.shape)).transpose(
+            1, 0, 2, 3
+        )
+        return Examples(interleaved(channels(self.evidence, self.image)), truth - 1, scored > 0, rule > 0)
+
+
+def glimpses(
+    messages: Iterable[Scan | RadarScan], rig: Rig, settings: Settings, judge: Judge
+) -> Iterator[Glimpse]:
+    """One for each usable scan, as soon as that scan has been read."""
+    seen: list[tuple[Evidence, RangeImage]] = []
+
+    def watched(evidence: Evidence, image: RangeImage) -> np.ndarray:
+        seen.append((evidence, image))
+        return judge(evidence, image)
+
+    synchronizer, segmenter = Synchronizer(settings, rig), Segmenter(settings, watched)
+    for message in messages:
+        if isinstance(message, RadarScan):
+            synchronizer.add_radar(message)
+            continue
+        try:
+            scan = segmenter.process(synchronizer.process(message))
+        except UnusableScan:
+            continue
+        synchronizer.learn(scan.estimate)
+        yield Glimpse(scan, *seen.pop())
+
+
+def random_lidar(rng: np.random.Generator, outdoors: bool) -> Lidar:
+    elevations = np.linspace(-15.0, 15.0, 16)
+    if rng.random() < 0.4:  # every few beams of a denser sensor, unevenly spaced
+        marks = np.cumsum(rng.uniform(0.4, 1.6, 16) * np.linspace(rng.uniform(1, 3), 1, 16))
+        elevations = np.interp(marks, marks[[0, -1]], (rng.uniform(-30, -11), rng.uniform(2, 22)))
+    return Lidar(
+        elevations=np.radians(elevations[rng.random(16) > rng.choice([0, 0, 0, 0.1])]),
+        heights=(0.4, 2.1 if outdoors else 1.5),
+        tilt=rng.choice([0.02, 0.02, 0.1]),
+        view=rng.choice([2 * np.pi, rng.uniform(np.pi, 2 * np.pi)], p=[0.85, 0.15]),
+        range_noise=rng.uniform(0.005, 0.025),
+        dropouts=rng.choice([0.0, 0.01, 0.03, 0.08]),
+        dark_dropouts=rng.choice([0.0, 0.3, 0.8]),
+        mixed_edges=rng.choice([0.0, 0.3, 0.9]),
+        miscalibration=rng.choice([0.0, 0.01, 0.025]),
+    )
+
+
+def simulated(world: int) -> Examples:
+    """The same world always gives the same images."""
+    rng, (scene, latest) = np.random.default_rng(world), MIX[world % len(MIX)]
+    lidar, radar = random_lidar(rng, scene == "street"), rng.choice(["dense", "sparse", "none"])
+    simulator = Simulator(
+        scene, FIRST_SEED + world, radar, max(rng.uniform(-0.2, 1) * latest, 0), SECONDS, lidar
+    )
+    truths, timeless = [], rng.random() < 0.15
+
+    def records() -> Iterator[Scan | RadarScan]:
+        for message in simulator.messages():
+            if isinstance(message, LidarMessage):
+                truths.append(message.truth["class"])
+                yield replace(message.record(), time=None) if timeless else message.record()
+            else:
+                yield message.record()
+
+    return Examples.joined(
+        glimpse.labelled(by_pixel(truths[-1][glimpse.scan.synced.usable], glimpse.image))
+        for number, glimpse in enumerate(glimpses(records(), simulator.rig, Settings(), plain_rule))
+        if number % EVERY == world % EVERY
+    )
+
+
+def by_pixel(classes: np.ndarray, image: RangeImage) -> np.ndarray:
+    """A paused mover counts neither way."""
+
+    def count(kind: PointClass) -> np.ndarray:
+        return np.bincount(image.pixel + 1, classes == kind, image.range.size + 1)[1:]
+
+    moving, static = count(PointClass.MOVING), count(PointClass.STATIC)
+    return np.select([moving > static, static > moving + count(PointClass.PAUSED)], [MOVING, STATIC], UNSURE)
+
+
+def kept_in(folder: Path, world: int) -> Examples:
+    """Simulated once, and then read from the folder."""
+    file = folder / f"world-{world}.npz"
+    if not file.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez(draft := file.with_suffix(".part.npz"), **simulated(world)._asdict())
+        draft.replace(file)
+    with np.load(file) as stored:
+        return Examples(**stored)

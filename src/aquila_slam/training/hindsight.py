@@ -1,0 +1,62 @@
+"""Label a recording without a labeller: each scan is set against the seconds after it, as well as before."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.range_image import COLUMNS
+from aquila_slam.core.view import look
+from aquila_slam.segmentation.evidence import REACH, Frame
+from aquila_slam.training.examples import MOVING, STATIC, UNSURE, Examples, Glimpse
+
+SPAN = 50  # scans to each side
+WITNESSES = (-50, -35, -20, -10, -5, 5, 10, 20, 35, 50)  # scans, from the one being labelled
+MOVING_SHARE, STATIC_SHARE = 0.5, 0.05  # of an object, that witnesses saw through
+SEEN_SHARE = 0.3  # of an object, that they saw in place both before and after
+FEWEST_PIXELS = 8
+
+
+def labelled_in_hindsight(glimpses: Iterable[Glimpse], every: int) -> Iterator[Examples]:
+    window: deque[tuple[Glimpse, Frame]] = deque(maxlen=2 * SPAN + 1)
+    for number, glimpse in enumerate(glimpses):
+        window.append((glimpse, Frame.of(glimpse.image, glimpse.scan.estimate, glimpse.evidence.objects)))
+        if number >= SPAN and number % every == 0:
+            middle = len(window) - 1 - SPAN
+            before, after = (
+                [window[middle + step][1] for step in WITNESSES if step * side > 0 and middle + step >= 0]
+                for side in (-1, 1)
+            )
+            yield window[middle][0].labelled(_truth(window[middle][1], before, after))
+
+
+def _truth(frame: Frame, before: list[Frame], after: list[Frame]) -> np.ndarray:
+    """Whatever is not plain is left unsure."""
+
+    def testimony(witnesses: list[Frame]) -> np.ndarray:
+        poses = (se3.between(each.estimate.motion.pose, frame.estimate.motion.pose) for each in witnesses)
+        return np.array(
+            [look(each.view, pose, frame.xyz, REACH) for each, pose in zip(witnesses, poses, strict=True)]
+        ).reshape(len(witnesses), len(frame.xyz))
+
+    earlier, later = testimony(before), testimony(after)
+    empty = (earlier > 0).sum(axis=0) + (later > 0).sum(axis=0)
+    gone = (empty >= 2) & (empty > (earlier == 0).sum(axis=0) + (later == 0).sum(axis=0))
+    stays = (earlier == 0).any(axis=0) & (later == 0).any(axis=0)
+    objects = frame.objects[frame.off_ground]
+    pixels = np.bincount(objects)[objects]
+    gone_share, seen_share = (np.bincount(objects, each)[objects] / pixels for each in (gone, stays))
+    truth = np.where(frame.range > 0, STATIC, UNSURE)
+    truth[frame.off_ground] = np.select(
+        [
+            (gone_share > MOVING_SHARE) & (pixels >= FEWEST_PIXELS),
+            (gone_share < STATIC_SHARE) & (seen_share > SEEN_SHARE) & ~gone,
+        ],
+        [MOVING, STATIC],
+        UNSURE,
+    )
+    truth[:-COLUMNS][
+        (truth[COLUMNS:] != STATIC) & (frame.range[COLUMNS:] > 0) & (frame.objects[:-COLUMNS] < 0)
+    ] = UNSURE  # feet
+    return truth

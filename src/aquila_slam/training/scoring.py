@@ -1,0 +1,28 @@
+"""How good a model is, and how quick, as it is run in use."""
+
+import timeit
+
+import numpy as np
+
+from aquila_slam.evaluation.points import LabelScore
+from aquila_slam.segmentation.network import Network
+from aquila_slam.training.examples import MOVING, Examples
+
+
+def score_masks(masks: np.ndarray, examples: Examples) -> LabelScore:
+    moving, static = (
+        examples.scored & (examples.truth == MOVING),
+        examples.scored & (examples.truth != MOVING),
+    )
+    return LabelScore(
+        *(int(pixels.sum()) for pixels in (masks & moving, ~masks & moving, masks & static, static))
+    )
+
+
+def score(network: Network, examples: Examples) -> LabelScore:
+    return score_masks(network.scores(examples.channels) > 0, examples)
+
+
+def latency(network: Network, examples: Examples) -> float:
+    """Milliseconds for one image on one core. The least of several is the one that nothing disturbed."""
+    return 1e3 * min(timeit.repeat(lambda: network.scores(examples.channels[:1]), number=1, repeat=20))

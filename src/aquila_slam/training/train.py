@@ -1,0 +1,68 @@
+"""Train a model from a recipe. The work so far stays in the output folder, so a second call resumes."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property, partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import torch
+
+from aquila_slam.evaluation.points import LabelScore
+from aquila_slam.outputs.atomic import staged
+from aquila_slam.segmentation.network import Network
+from aquila_slam.training.examples import Examples, kept_in
+from aquila_slam.training.gan import Crops, Training
+from aquila_slam.training.model_file import exported
+from aquila_slam.training.recipe import Recipe
+from aquila_slam.training.scoring import score
+
+MODEL = "model.onnx"
+
+
+class Curriculum:
+    """A recipe's simulated worlds. The first are for validation, and are never learnt from."""
+
+    def __init__(self, recipe: Recipe, folder: Path) -> None:
+        torch.set_num_threads(1)  # as quick as two on a network this small, and the same on every machine
+        self._folder, self._held_out = folder / "worlds", recipe.validation_worlds
+        self.worlds = range(recipe.validation_worlds + recipe.worlds)
+
+    def simulate(self, on_world: Callable[[], None] = lambda: None) -> None:
+        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+            for _ in pool.map(partial(_simulate, self._folder), self.worlds):
+                on_world()
+
+    @cached_property
+    def validation(self) -> Examples:
+        return Examples.joined(kept_in(self._folder, world) for world in self.worlds[: self._held_out])
+
+    @cached_property
+    def lessons(self) -> Examples:
+        return Examples.joined(kept_in(self._folder, world) for world in self.worlds[self._held_out :])
+
+    @cached_property
+    def crops(self) -> Crops:
+        return Crops(self.lessons)
+
+
+def _simulate(folder: Path, world: int) -> None:
+    kept_in(folder, world)
+
+
+def train(
+    recipe: Recipe, curriculum: Curriculum, folder: Path, on_step: Callable[[], None] = lambda: None
+) -> LabelScore:
+    """Write the model, and return its score on the validation worlds."""
+    checkpoint = (
+        folder / f"checkpoint-{hashlib.sha256(recipe.model_dump_json().encode()).hexdigest()[:12]}.pt"
+    )
+    model = exported(Training(recipe).run(curriculum.crops, checkpoint, on_step), recipe)
+    write_model(folder, model)
+    return score(Network(model), curriculum.validation)
+
+
+def write_model(folder: Path, model: bytes) -> None:
+    with staged(folder) as staging:
+        (staging / MODEL).write_bytes(model)
