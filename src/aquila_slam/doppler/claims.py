@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, REPORTED_FOR, is_vehicle, outside
+from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, is_vehicle, outside
 
 MARGIN = 0.2  # m round a box
 SNUG = 0.1  # m round a box, for a mover who has become one object with the furniture
@@ -17,7 +17,8 @@ SETTLING = 1.5  # s by which a mover's surface can be in place before it stops
 NEWLY_THERE = 0.4  # share of an object that must not have stood there before the mover came
 FEWEST_IN_PART = 10
 BENEFIT_OF_DOUBT = 2.0  # s for which a box may move on with no other sign of motion
-CREDIBLE = 8  # hits, before a target may be held for longer
+TENTATIVE, CREDIBLE = 4, 8  # hits, before a target may be held at all, and for longer
+GLIMPSE = 0.35  # s for which a box is still where it is predicted
 SAME_PACE = 0.4  # m/s
 TOGETHER = 0.2  # m between the parts of one mover, as seen from above
 
@@ -146,7 +147,9 @@ def _margin(target: Record, moving: bool) -> float:
 @inlined
 def _can_hold(target: Record, stamp: float) -> bool:
     """A box that is coasting through an occlusion may be anywhere."""
-    speed, in_view = math.hypot(target.state[2], target.state[3]), stamp - target.seen_at < REPORTED_FOR
+    speed, in_view = math.hypot(target.state[2], target.state[3]), stamp - target.seen_at < GLIMPSE
+    if target.hits < TENTATIVE:
+        return False
     if stamp - target.evident_at > BENEFIT_OF_DOUBT:  # a box sliding along a wall would confirm itself
         return target.hits >= CREDIBLE and target.id > 0 and speed < (1 + in_view) * MOVING_SPEED
     return target.id > 0 and (in_view or is_vehicle(target) or speed < MOVING_SPEED)

@@ -59,9 +59,9 @@ class DopplerFilter:
         points = Points(se3.apply(pose, scan.xyz), scan.object, scan.moving, scan.standing_for)
         self.tracker.predict(stamp)
         claims = claim_points(points, self.tracker.targets, stamp)
-        self.detections, sources = detect(points, claims, self.tracker.targets, pose[:3, 3].copy())
+        detections, sources = detect(points, claims, self.tracker.targets, pose[:3, 3].copy())
         owners = np.full(len(claims.largest) + 1, NONE)
-        owners[sources] = self.tracker.update(self.detections)
+        owners[sources] = self.tracker.update(detections)
         return owners.take(claims.owners)
 
     def _add_doppler(self, targets: RadarTargets) -> None:

@@ -8,12 +8,13 @@ from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.tables import table
 
 NONE = -1
-AGILITY = 0.6  # m^2/s^3: how fast a velocity is forgotten
+AGILITY = 0.5  # m^2/s^3: how fast a velocity is forgotten
 FIRST_SPEED = 4.0  # m/s, as a standard deviation
 GATE = 3.5  # standard deviations
-CONFIRMING_HITS, CONFIRMING_TRAVEL = 4, 0.25  # m
-UNCONFIRMED_LIFE, OCCLUSION = 0.25, 3.0  # s without a detection
-REPORTED_FOR = 0.35  # s without one
+CONFIRMING_ODDS, CONFIRMING_TRAVEL = 14.0, 0.2  # as a logarithm, against clutter; m
+LEAST_CLUTTER, VIEW, CLUTTER_MEMORY = 0.3, 1600.0, 5  # detections a scan; m^2; scans
+UNCONFIRMED_LIFE, OCCLUSION = 0.25, 2.0  # s without a detection
+REPORTED_FOR, ESTABLISHED = 0.15, 10  # s without one, for a target with so many hits
 MOVING_SPEED = 0.3  # m/s
 DOPPLER_NOISE = 0.15  # m/s
 VEHICLE = 2.6  # m of length
@@ -38,6 +39,7 @@ TARGET = np.dtype(
         *BOX,
         ("id", "i8"),  # 0 until it is confirmed
         ("hits", "i8"),
+        ("odds", "f8"),  # that it is no clutter, as a logarithm
         ("birthplace", "f8", 2),
         ("born_at", "f8"),
         ("seen_at", "f8"),
@@ -59,6 +61,7 @@ class Tracker:
     def __init__(self, hold_time: float, model: MotionModel | None = None) -> None:
         self.targets, self.stamp = np.empty(0, TARGET), 0.0
         self._hold_time, self._model, self._last_id = hold_time, model, 0
+        self._clutter = 0.0  # births a scan, nearly all of which come to nothing
 
     def predict(self, stamp: float) -> None:
         elapsed, self.stamp, targets = stamp - self.stamp, stamp, self.targets
@@ -78,15 +81,16 @@ class Tracker:
     def update(self, detections: np.ndarray) -> np.ndarray:
         """Returns each detection's place in `targets`."""
         owners = _associate(self.targets, detections)
-        _absorb(self.targets, detections, owners, self.stamp)
         orphans = np.flatnonzero(owners == NONE)
+        self._clutter += (len(orphans) - self._clutter) / CLUTTER_MEMORY
+        _absorb(self.targets, detections, owners, self.stamp, (self._clutter + LEAST_CLUTTER) / VIEW)
         owners[orphans] = len(self.targets) + np.arange(len(orphans))
         targets = self.targets = np.concatenate(
             [self.targets, self._newborn(detections[orphans])], dtype=TARGET
         )
         travel = np.linalg.norm(targets["state"][:, :2] - targets["birthplace"], axis=1)
         confirmed = np.flatnonzero(
-            (targets["id"] == 0) & (targets["hits"] >= CONFIRMING_HITS) & (travel > CONFIRMING_TRAVEL)
+            (targets["id"] == 0) & (targets["odds"] > CONFIRMING_ODDS) & (travel > CONFIRMING_TRAVEL)
         )
         targets["id"][confirmed] = self._last_id + 1 + np.arange(len(confirmed))
         self._last_id += len(confirmed)
@@ -96,13 +100,13 @@ class Tracker:
         _absorb_doppler(self.targets, owners, np.ascontiguousarray(sight), radial_speeds)
 
     def reported(self) -> np.ndarray:
-        """The confirmed targets that were seen just now."""
-        return self.targets.compress(
-            (self.targets["id"] > 0) & (self.stamp - self.targets["seen_at"] < REPORTED_FOR)
-        )
+        """The confirmed targets that are in view. One of long standing may miss a few scans."""
+        unseen_for = self.stamp - self.targets["seen_at"]
+        patience = np.where(self.targets["hits"] < ESTABLISHED, 0.0, REPORTED_FOR)
+        return self.targets.compress((self.targets["id"] > 0) & (unseen_for <= patience))
 
     def _newborn(self, detections: np.ndarray) -> np.ndarray:
-        box, now = {name: detections[name] for name, *_ in BOX}, self.stamp
+        box, now = {str(name): detections[name] for name, *_ in BOX}, self.stamp
         targets = table(
             TARGET, len(detections), hits=1, born_at=now, seen_at=now, moved_at=now, evident_at=now, **box
         )
@@ -151,6 +155,20 @@ def _duplicates(targets: np.ndarray) -> np.ndarray:
     return part_of_another
 
 
+@inlined
+def _residual(target: Record, detection: Record) -> tuple[float, float]:
+    """The squared distance in variances, and that variance."""
+    spread = (
+        target.covariance[0, 0]
+        + target.covariance[1, 1]
+        + detection.covariance[0, 0]
+        + detection.covariance[1, 1]
+    ) / 2
+    return (
+        (detection.place[0] - target.state[0]) ** 2 + (detection.place[1] - target.state[1]) ** 2
+    ) / spread, spread
+
+
 @kernel
 def _associate(targets: np.ndarray, detections: np.ndarray) -> np.ndarray:
     """Of the pairs that are still open, the likeliest goes first."""
@@ -158,23 +176,14 @@ def _associate(targets: np.ndarray, detections: np.ndarray) -> np.ndarray:
     for i, detection in enumerate(detections):
         owners[i] = detection.target
         for j in range(len(targets) if detection.target == NONE else 0):
-            target = targets[j]
-            spread = (
-                target.covariance[0, 0]
-                + target.covariance[1, 1]
-                + detection.covariance[0, 0]
-                + detection.covariance[1, 1]
-            ) / 2
-            residual = (
-                (detection.place[0] - target.state[0]) ** 2 + (detection.place[1] - target.state[1]) ** 2
-            ) / spread
+            residual, spread = _residual(targets[j], detection)
             if residual < GATE**2:
-                costs[i, j] = residual + 2 * np.log(spread) + GATE * (target.id == 0)
+                costs[i, j] = residual + 2 * np.log(spread) + GATE * (targets[j].id == 0)
     for owner in owners:
         for i in range(len(detections) if owner != NONE else 0):
             costs[i, owner] = np.inf
     while costs.size and costs.min() < np.inf:
-        i, j = divmod(costs.argmin(), len(targets))
+        i, j = divmod(int(costs.argmin()), len(targets))
         owners[i], costs[i], costs[:, j] = j, np.inf, np.inf
     return owners
 
@@ -203,11 +212,15 @@ def _pull(row: np.ndarray, slopes: tuple[float, float, float, float]) -> float:
 
 
 @kernel
-def _absorb(targets: np.ndarray, detections: np.ndarray, owners: np.ndarray, stamp: float) -> None:
+def _absorb(
+    targets: np.ndarray, detections: np.ndarray, owners: np.ndarray, stamp: float, clutter: float
+) -> None:
     for i, detection in enumerate(detections):
         if owners[i] == NONE:
             continue
         target, (x, y), cov = targets[owners[i]], detection.place, detection.covariance
+        residual, spread = _residual(target, detection)
+        target.odds -= detection.moving * (residual / 2 + np.log(2 * np.pi * spread * clutter))
         lean = cov[0, 1] / cov[0, 0]  # y less this much of x is independent of x
         _correct(target, (1.0, 0.0, 0.0, 0.0), x, cov[0, 0])
         _correct(target, (-lean, 1.0, 0.0, 0.0), y - lean * x, cov[1, 1] - lean * cov[0, 1])

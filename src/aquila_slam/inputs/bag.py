@@ -71,8 +71,8 @@ class Bag:
             for connection, time, data in reader.messages(
                 [each for each in reader.connections if each.topic in topics]
             ):
-                data = data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
-                yield connection.topic, time * 1e-9, bytes(data)
+                cdr = data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
+                yield connection.topic, time * 1e-9, bytes(cdr)
 
     def _find_rig(self, reader: AnyReader, settings: Settings) -> Rig:
         frames = StaticFrames()

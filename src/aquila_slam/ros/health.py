@@ -36,7 +36,9 @@ class Health:
                 del self._problems[subject]
                 self._node.get_logger().info(f"Back to normal: {subject}.")
         problems = list(self._problems.values())
-        tallies = [(SKIPPED + reason, count) for reason, count in dict(logbook.skipped).items()]
+        tallies: list[tuple[str, float]] = [
+            (SKIPPED + reason, count) for reason, count in dict(logbook.skipped).items()
+        ]
         tallies += [(SECONDS + stage, round(seconds, 3)) for stage, seconds in dict(logbook.seconds).items()]
         status = DiagnosticStatus(
             level=max((level for _, level, _ in problems), default=DiagnosticStatus.OK),

@@ -114,7 +114,8 @@ def _paint_objects(stack: np.ndarray, evidence: Evidence, sizes: np.ndarray) -> 
             tally.pacing += evidence.pacing[pixel]
             tally.moving += evidence.doppler[pixel] > 0
             tally.static += evidence.doppler[pixel] < 0
-    for number, tally in enumerate(tallies):
+    for number in range(len(tallies)):
+        tally = tallies[number]
         values = (  # in the order of `Channel`
             int(FULL_SCALE * math.sqrt(tally.arrived / tally.pixels)),
             int(FULL_SCALE * tally.standing / tally.pixels),

@@ -182,7 +182,7 @@ def office(rng: Generator) -> World:
     for _ in range(rng.integers(1, 6)):
         stops = rng.uniform(low + 0.4, high - 0.4, (40, 2))
         marks = np.r_[0, np.cumsum(np.linalg.norm(np.diff(stops, axis=0), axis=1))]
-        covered = _progress(world, rng.uniform(0.45, 1.5), pauses=rng.integers(5))
+        covered = _progress(world, rng.uniform(0.45, 1.5), pauses=int(rng.integers(5)))
         xy = np.stack([np.interp(covered, marks, axis) for axis in stops.T], axis=1)
         world.add_mover(props.person(rng), xy, legs=True, berth=0.9)
     return world

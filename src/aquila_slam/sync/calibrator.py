@@ -33,6 +33,7 @@ class Calibrator:
         self._steps: deque[tuple[float, np.ndarray, bool]] = deque(maxlen=1000)
         self._last: Estimate | None = None
         self._scans, self._judged_until = 0, -np.inf
+        self._doubt: np.ndarray
         self._forget()
 
     def add_pose(self, estimate: Estimate) -> None:

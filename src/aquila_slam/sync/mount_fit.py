@@ -26,10 +26,8 @@ class Path(NamedTuple):
         return np.array([np.interp(stamps, self.stamps, component) for component in self.twists.T]).T
 
     def covers(self, stamps: np.ndarray) -> np.ndarray:
-        around = (
-            np.interp(stamps + step, self.stamps, self.sound, 0, 0) for step in (-SMOOTHING, 0, SMOOTHING)
-        )
-        return sum(around) > 2.999
+        around = stamps + SMOOTHING * np.array([[-1], [0], [1]])
+        return np.interp(around, self.stamps, self.sound, 0, 0).min(axis=0) > 0.999
 
 
 class Echoes(NamedTuple):

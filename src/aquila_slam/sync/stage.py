@@ -50,13 +50,11 @@ class Synchronizer:
 
     def mount_radar(self, stated: np.ndarray | None) -> None:
         """Given T_lidar_radar as tf states it, which the settings override. It may come after the start."""
-        settings = self._settings
+        settings, given = self._settings, None if stated is None else Calibration(stated)
         if settings.calibration:
             given = read_calibration(Path(settings.calibration).expanduser(), stated)
         elif settings.radar_mount is not None:
             given = Calibration(mounted_at(*settings.radar_mount, like=stated))
-        else:
-            given = None if stated is None else Calibration(stated)
         self._calibrator = Calibrator(given) if given and settings.use_radar else None
 
     def add_radar(self, scan: RadarScan) -> None:

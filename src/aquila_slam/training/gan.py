@@ -77,7 +77,7 @@ class Training:
         self._optimizers = [
             torch.optim.Adam(
                 network.to(memory_format=torch.channels_last).parameters(), betas=betas, fused=True
-            )  # type: ignore[call-overload]
+            )
             for network, betas in ((self.generator, (0.9, 0.99)), (self._discriminator, (0.5, 0.99)))
         ]
 
@@ -88,7 +88,7 @@ class Training:
         if checkpoint and checkpoint.exists():
             self._step, states = torch.load(checkpoint, weights_only=True)
             for part, state in zip(parts, states, strict=True):
-                part.load_state_dict(state)  # type: ignore[attr-defined]
+                part.load_state_dict(state)
         self.generator.train()
         while self._step < recipe.steps:
             pace = min((self._step + 1) / (0.05 * recipe.steps), 1 - self._step / recipe.steps)
@@ -102,7 +102,7 @@ class Training:
             if checkpoint and self._step % CHECKPOINT_STEPS == 0:
                 torch.save(
                     (self._step, [part.state_dict() for part in parts]), checkpoint.with_suffix(".part")
-                )  # type: ignore[attr-defined]
+                )
                 checkpoint.with_suffix(".part").replace(checkpoint)
         return self.generator.eval()
 

@@ -32,7 +32,7 @@ def exported(generator: nn.Module, recipe: Recipe) -> bytes:
             do_constant_folding=False,
             dynamo=False,
             training=torch.onnx.TrainingMode.PRESERVE,
-        )  # type: ignore[arg-type]
+        )
     model = onnx.load_from_string(stream.getvalue())
     onnx.helper.set_model_props(model, {FORMAT_KEY: str(VERSION), "recipe": recipe.model_dump_json()})
     return model.SerializeToString()

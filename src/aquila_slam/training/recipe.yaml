@@ -1,0 +1,11 @@
+seed: 0
+worlds: 192
+validation_worlds: 24
+steps: 10000
+network: gan
+generator_rate: 0.006
+discriminator_rate: 0.001
+gamma: 100.0
+moving_weight: 0.5
+width: 16
+threshold: 0.5
