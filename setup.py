@@ -23,9 +23,12 @@ setup(
         ("lib/aquila_slam", files_in("scripts/nodes")),
     ],
     install_requires=[
+        "gtsam>=4.2",
+        "mcap>=1.2",
         "numba>=0.60",
         "numpy>=1.26",
         "onnxruntime>=1.18",
+        "pillow>=10",
         "pydantic>=2.7",
         "pypcd4>=1.2",
         "pyyaml>=6",
@@ -33,8 +36,10 @@ setup(
         "rosbags>=0.11",
         "scipy>=1.11",
         "typer>=0.19",
+        "velodyne-decoder>=3.1",
     ],
     extras_require={
+        "mesh": ["open3d>=0.19"],
         "train": ["onnx>=1.16", "torch>=2.9"],
         "dev": [
             "cantools",

@@ -15,7 +15,7 @@ from aquila_slam.training.scoring import latency, score, score_masks
 from aquila_slam.training.train import Curriculum
 from aquila_slam.training.tune import Search, merit
 
-TEST_WORLDS = range(1200, 1224)  # that neither training nor the search has seen
+TEST_WORLDS = range(1300, 1326)  # that neither training nor the search has seen
 HEADINGS = [
     "IoU",
     "Precision",

@@ -32,6 +32,8 @@ SETTINGS = {
     "lidar_topic": ("/velodyne_points", "The LiDAR's PointCloud2 topic."),
     "radar_topic": ("", "The radar's topic. Empty: the only one."),
     "calibration": ("", "A calibration.yaml to start from."),
+    "map": ("", "An earlier run's folder, to localise in."),
+    "extend": ("false", "Go on mapping in that map."),
     "output_dir": ("", "Where save_map and Ctrl-C write the map. Empty: ~/aquila_slam_maps."),
 }
 OTHERS = {

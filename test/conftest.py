@@ -1,3 +1,4 @@
+import os
 import tarfile
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 from aquila_slam.simulation.bag_writer import write_simulation
 from aquila_slam.simulation.simulator import Simulator
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

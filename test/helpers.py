@@ -4,15 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from aquila_slam import Pipeline
 from aquila_slam.core import se3
 from aquila_slam.core.records import Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
-from aquila_slam.mapping.compose import compose_grid, compose_points
-from aquila_slam.simulation import props
+from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.points import compose_points
+from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
-from aquila_slam.simulation.simulator import LidarMessage
+from aquila_slam.simulation.simulator import LidarMessage, Simulator
 from aquila_slam.simulation.world import World
 
 
@@ -27,9 +29,9 @@ def ate(pipeline, simulator):
 
 
 def maps(pipeline):
-    submaps = pipeline.mapper.submaps()
-    points = np.concatenate(list(compose_points(submaps, pipeline.settings)))
-    return np.ascontiguousarray(points[:, :3]), compose_grid(submaps, pipeline.settings)
+    atlas = pipeline.mapper.atlas()
+    points = np.concatenate(list(compose_points(atlas)))
+    return np.ascontiguousarray(points[:, :3]), compose_grid(atlas, pipeline.settings)
 
 
 def cells_at(grid, xy):
@@ -74,3 +76,10 @@ def square_with(times, places):
         return world
 
     return make
+
+
+def simulated(make, *options):
+    """A `Simulator` of a scene that a test has made up."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(scenes.SCENES, "made up", make)
+        return Simulator("made up", *options)

@@ -87,6 +87,7 @@ def test_a_second_run_replaces_our_files_and_no_others(output, scans, tmp_path):
         "map.yaml",
         "map.pgm",
         "tracks.csv",
+        "atlas.npz",
         "summary.json",
         *theirs,
     }

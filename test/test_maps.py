@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
 import yaml
-from helpers import cells_at, drive, maps
+from helpers import cells_at, drive, maps, simulated
 from pypcd4 import PointCloud
 from scipy.spatial import KDTree
 
 from aquila_slam import save
 from aquila_slam.core import se3
 from aquila_slam.core.voxels import thinned
-from aquila_slam.mapping import compose
-from aquila_slam.mapping.compose import FREE, OCCUPIED, UNKNOWN
+from aquila_slam.mapping import grid as grids
+from aquila_slam.mapping.grid import FREE, OCCUPIED, UNKNOWN
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
+from aquila_slam.simulation.scorecard import Scorecard
 from aquila_slam.simulation.simulator import Simulator
 from aquila_slam.simulation.world import World
 
@@ -50,14 +51,14 @@ def test_the_grid_shows_what_the_robot_would_meet(pipeline):
 
 
 def test_a_revisit_reuses_its_submap_and_overlaps_merge(pipeline):
-    assert len(pipeline.mapper.submaps()) == 2
+    assert len(pipeline.mapper.frames()) == 2
     points = maps(pipeline)[0]
     assert len(thinned(points, 0.1)) > 0.999 * len(points)
 
 
 def test_both_maps_follow_their_submaps(pipeline, monkeypatch):
     before, moved = maps(pipeline)[0], se3.from_parts((30, -7, 0), (0, 0, 0.7))
-    for submap in pipeline.mapper.submaps():
+    for submap in pipeline.mapper._atlas.submaps:
         monkeypatch.setattr(submap, "T_map_submap", moved @ submap.T_map_submap)
     after, grid = maps(pipeline)
     assert KDTree(after).query(se3.apply(moved, before))[0].max() < 0.15
@@ -66,7 +67,7 @@ def test_both_maps_follow_their_submaps(pipeline, monkeypatch):
 
 
 def test_a_grid_that_would_be_too_large_is_made_coarser(pipeline, monkeypatch):
-    monkeypatch.setattr(compose, "MAX_CELLS", 50_000)
+    monkeypatch.setattr(grids, "MAX_CELLS", 50_000)
     grid = maps(pipeline)[1]
     assert grid.cells.size <= 50_000
     assert (cells_at(grid, line((0, 2), (40, 2))) == FREE).all()
@@ -89,3 +90,40 @@ def test_the_files_reload_by_their_readers_rules(pipeline, tmp_path):
     assert magic == b"P5"
     assert np.array_equal(cells, grid.cells)
     assert description["origin"] == pytest.approx([*grid.origin, 0])
+
+
+def test_kerbs_boxes_poles_and_table_tops_are_obstacles_and_ramps_and_the_robot_are_not():
+    def yard(rng):
+        route = Driver(1.2).wait(1).straight(14).wait(4).route(rng)
+        world = World(rng, route, lambda x, _: np.interp(x, (3, 9), (0, 0.6)))
+        world.place(props.box(8, 3, 0.15), (14, 4))
+        world.place(props.box(0.5, 0.5, 0.15), (15.3, 0))
+        world.place(props.box(1.5, 1, 0.05, lift=0.7), (13, -3))
+        world.place(props.pole(rng), (6, -2))
+        world.scatter(props.van, (25, 26), 9, 14)
+        world.add_mover(props.box(0.1, 0.1, 1.6), route.beside(world.robot_travelled - 0.75, 0.0))  # its mast
+        return world
+
+    simulator = simulated(yard, 4, "none")
+    grid = maps(drive(simulator, simulator.rig, keep=lambda _: None)[0])[1]
+
+    def occupied(start, end, across):
+        return np.any(
+            [
+                cells_at(grid, line(start, end) + np.multiply(across, step)) == OCCUPIED
+                for step in (-0.1, 0, 0.1)
+            ],
+            axis=0,
+        ).mean()
+
+    assert occupied((10.5, 2.5), (17.5, 2.5), (0, 1)) > 0.95
+    assert occupied((15.05, -0.2), (15.05, 0.2), (1, 0)) == 1
+    assert occupied((12.3, -2.5), (13.7, -2.5), (0, 1)) > 0.9
+    assert occupied((5.7, -2), (6.3, -2), (0, 1)) > 0
+    assert (cells_at(grid, np.mgrid[-1:14.5:0.1, -1:1:0.1].reshape(2, -1).T) == FREE).all()
+
+
+def test_movers_leave_the_map_in_hindsight():
+    scores = Scorecard(Simulator("crowd", 504, duration=20)).drive().map_scores()
+    assert scores["map_sa"] > 99.5
+    assert scores["map_aa"] > 98.5

@@ -7,7 +7,7 @@ from helpers import cells_at, drive, maps, square_with, truths_of
 from aquila_slam import Settings
 from aquila_slam.core.records import TargetClass, Verdict
 from aquila_slam.evaluation.truth import PointClass
-from aquila_slam.mapping.compose import FREE
+from aquila_slam.mapping.grid import FREE
 from aquila_slam.simulation import scenes
 from aquila_slam.simulation.lidar import Lidar
 from aquila_slam.simulation.route import TICK

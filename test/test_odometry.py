@@ -5,7 +5,7 @@ import pytest
 from helpers import ate, drive, remounted, scans_of
 
 from aquila_slam.core import se3
-from aquila_slam.core.records import Rig
+from aquila_slam.core.records import Reading, Rig
 from aquila_slam.evaluation.trajectory import place_each
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
@@ -128,3 +128,26 @@ def test_two_cores_give_exactly_what_one_does():
     for message in simulator:
         fed.feed(message)
     assert np.array_equal(streamed.trajectory()[1], fed.trajectory()[1])
+
+
+def with_aids(simulator, wheels=lambda speed, _: speed, gyro=lambda rate: rate):
+    truth = simulator.trajectory()
+    for message in simulator:
+        for stamp in message.stamp - np.array([0.08, 0.05, 0.02]):
+            twist = se3.log(se3.between(*truth.at(stamp + np.array([-0.01, 0.01])))) / 0.02
+            speed = (se3.adjoint(simulator.rig.T_base_lidar) @ twist)[0]
+            yield Reading(stamp, "wheels", np.array([wheels(speed, stamp - truth.stamps[0]), 0, 0]))
+            yield Reading(stamp, "gyro", gyro(twist[3:]))
+        yield message
+
+
+def test_wheels_carry_an_endless_corridor_through_their_slip(simulate):
+    simulator = simulate(endless_corridor, radar_kind="none")
+    messages = with_aids(simulator, wheels=lambda speed, time: speed + 2.0 * (6 < time < 7))
+    assert ate(drive(messages, simulator.rig)[0], simulator) < 0.1
+
+
+def test_wheels_and_a_gyro_that_are_wrong_do_no_harm():
+    simulator = Simulator("crowd", 501, "none", start=26, duration=6)
+    messages = with_aids(simulator, wheels=lambda speed, _: 0.6 * speed, gyro=np.degrees)
+    assert ate(drive(messages, simulator.rig)[0], simulator) < 0.01

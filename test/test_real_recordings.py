@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from aquila_slam import Settings, open_recording
 from aquila_slam.core import se3
 from aquila_slam.core.records import Label
-from aquila_slam.mapping.compose import OCCUPIED
+from aquila_slam.mapping.grid import OCCUPIED
 
 # Degrees, and scans left out at the start.
 VARIANTS = [(0, 0), (23, 0), (90, 0), (137, 0), (200, 0), (315, 0), (0, 7), (61, 15)]

@@ -71,7 +71,7 @@ def test_empty_and_repeated_scans_are_refused(scan):
 def test_returns_go_with_their_scan_in_its_frame(scan):
     synchronizer, middle = Synchronizer(Settings(), RADAR_ON_THE_LEFT), synced(scan).stamp
     for offset in (0.02, 0.12):
-        synchronizer.add_radar(radar_scan(middle + offset, [0.0], [0.0]))
+        synchronizer.add(radar_scan(middle + offset, [0.0], [0.0]))
     for later in (0.0, 0.1):
         (echo,) = synchronizer.process(replace(scan, stamp=scan.stamp + later)).radar
         assert echo["time"] == pytest.approx(0.02, abs=1e-5)
@@ -84,7 +84,7 @@ def test_the_true_speed_is_offered_though_traffic_outnumbers_it(scan, speed, rev
     azimuths = np.r_[np.linspace(-0.6, 0.6, 5), rng.uniform(-0.7, 0.7, 15)]
     range_rates = np.r_[-speed * np.cos(azimuths[:5]), np.zeros(15)] + rng.normal(0, 0.05, 20)
     synchronizer = Synchronizer(Settings(), RADAR_ON_THE_LEFT)
-    synchronizer.add_radar(radar_scan(scan.stamp - 0.05, azimuths, range_rates))
+    synchronizer.add(radar_scan(scan.stamp - 0.05, azimuths, range_rates))
     traffic, world = synchronizer.process(scan).ego_velocities
     assert abs(traffic.speed) < 0.1
     assert np.allclose(world.speed * world.direction, (0, speed, 0), atol=0.3)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from aquila_slam.commands import mapping, simulation, training
+from aquila_slam.commands import inspection, mapping, simulation, training
 from aquila_slam.core.errors import UserError
 
 app = typer.Typer(
@@ -17,7 +17,9 @@ app = typer.Typer(
 for command in (
     mapping.run,
     mapping.demo,
+    inspection.inspect,
     mapping.calibrate,
+    mapping.export,
     simulation.simulate,
     simulation.evaluate,
     training.train,

@@ -7,10 +7,19 @@ import numpy as np
 
 from aquila_slam.core.logbook import Logbook
 from aquila_slam.core.prefetch import prefetched
-from aquila_slam.core.records import Estimate, JudgedScan, RadarScan, RadarTargets, Rig, Scan, SegmentedScan
+from aquila_slam.core.records import (
+    Estimate,
+    JudgedScan,
+    Message,
+    RadarTargets,
+    Rig,
+    Scan,
+    SegmentedScan,
+)
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.stage import DopplerFilter
 from aquila_slam.mapping.stage import Mapper
+from aquila_slam.outputs.saved_map import saved_map
 from aquila_slam.segmentation.stage import Segmenter
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
@@ -18,7 +27,7 @@ STAGES = ("sync", "segmentation", "doppler", "mapping")
 
 
 class Result(NamedTuple):
-    estimate: Estimate
+    estimate: Estimate | None  # None while the robot is lost
     scan: JudgedScan
 
 
@@ -28,15 +37,15 @@ class Pipeline:
         self.synchronizer = Synchronizer(self.settings, rig or Rig())
         self.segmenter = Segmenter(self.settings)
         self.doppler = DopplerFilter(self.settings)
-        self.mapper = Mapper(self.settings)
+        self.mapper = Mapper(self.settings, saved_map(self.settings))
         self.logbook = Logbook()
 
-    def feed(self, message: Scan | RadarScan) -> Result | None:
+    def feed(self, message: Message) -> Result | None:
         """Take the next message. A LiDAR scan gives a result, unless it has to be skipped."""
         segmented = self.segment(message)
         return self._map(segmented) if segmented else None
 
-    def stream(self, messages: Iterable[Scan | RadarScan]) -> Iterator[tuple[Scan, Result | None]]:
+    def stream(self, messages: Iterable[Message]) -> Iterator[tuple[Scan, Result | None]]:
         """Each LiDAR scan with what `feed` would give for it, on two cores."""
         steps = ((message, self.segment(message)) for message in messages)
         for scan, segmented in prefetched(
@@ -44,10 +53,10 @@ class Pipeline:
         ):
             yield scan, self._map(segmented) if segmented else None
 
-    def segment(self, message: Scan | RadarScan) -> SegmentedScan | None:
+    def segment(self, message: Message) -> SegmentedScan | None:
         """The first two stages alone."""
-        if isinstance(message, RadarScan):
-            self.logbook.timed("sync", self.synchronizer.add_radar, message)
+        if not isinstance(message, Scan):
+            self.logbook.timed("sync", self.synchronizer.add, message)
             return None
         try:
             synced = self.logbook.timed("sync", self.synchronizer.process, message)
@@ -60,9 +69,9 @@ class Pipeline:
 
     def _map(self, segmented: SegmentedScan) -> Result:
         judged = self.logbook.timed("doppler", self.doppler.process, segmented)
-        estimate = self.logbook.timed("mapping", self.mapper.process, judged)
-        self.logbook.add(estimate, judged)
-        return Result(estimate, judged)
+        placement = self.logbook.timed("mapping", self.mapper.process, judged)
+        self.logbook.add(placement, judged)
+        return Result(placement.estimate if placement else None, judged)
 
     def leftover_targets(self) -> RadarTargets | None:
         """The radar returns that came after the last scan, judged by that scan."""
@@ -70,4 +79,4 @@ class Pipeline:
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""
-        return self.logbook.trajectory()
+        return self.logbook.trajectory(self.mapper.frames())

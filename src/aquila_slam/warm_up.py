@@ -2,13 +2,18 @@
 
 import fcntl
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from aquila_slam.core.jit import cache_root, compiled_mark
 from aquila_slam.core.records import RadarScan, Rig, Scan
 from aquila_slam.core.settings import Settings
-from aquila_slam.mapping import compose
+from aquila_slam.mapping.glance import Glance
+from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.places import recognise
+from aquila_slam.mapping.points import compose_points
 from aquila_slam.pipeline import STAGES, Pipeline
 
 HALF_ROOM = np.array([6.0, 4.0, 1.0])  # m
@@ -29,13 +34,18 @@ def warm_up(last_stage: str = STAGES[-1]) -> None:
         pipeline = Pipeline(Rig(np.eye(4), np.eye(4)), Settings())
         last_stage = last_stage if is_ready() else STAGES[-1]
         stages = (pipeline.synchronizer, pipeline.segmenter, pipeline.doppler, pipeline.mapper)
-        for radar, record in _drive():
-            pipeline.synchronizer.add_radar(radar)
+        for radar, scan in _drive():
+            pipeline.synchronizer.add(radar)
+            record: Any = scan
             for stage in stages[: STAGES.index(last_stage) + 1]:
-                record = stage.process(record)  # type: ignore[arg-type, assignment]
-        if submaps := pipeline.mapper.submaps():
-            list(compose.compose_points(submaps, pipeline.settings))
-            compose.compose_grid(submaps, pipeline.settings)
+                record = stage.process(record)
+        if (atlas := pipeline.mapper.atlas()).submaps:
+            list(compose_points(atlas))
+            compose_grid(atlas, pipeline.settings)
+            last = pipeline.segmenter.process(
+                pipeline.synchronizer.process(replace(scan, stamp=scan.stamp + 0.1))
+            )
+            recognise(Glance.of(last.features, last.estimate.motion, last.mount), {0: atlas.active})
             compiled_mark().touch()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aquila_slam.inputs.bag import known_types
+from aquila_slam.inputs.storage import known_types
 
 PACKAGES = {
     "tf2_msgs": ("geometry_msgs", ["TFMessage"]),

@@ -48,9 +48,9 @@ class Drive:
 
     def messages(self, scans=slice(None), topics=(LIDAR, RADAR)):
         numbers, scan = range(self.simulator.scan_count)[scans], 0
-        for topic, _, data in self.recording.serialized(LIDAR, RADAR):
+        for topic, _, _, data, _ in self.recording.storage.read(LIDAR, RADAR):
             if scan in numbers and topic in topics:
-                yield topic, data
+                yield topic, bytes(data)
             scan += topic == LIDAR
 
     def base_poses(self, stamps):
@@ -136,8 +136,8 @@ class Robot:
         return heard
 
     def mount(self, drive):
-        ((_, _, data),) = drive.recording.serialized("/tf_static")
-        self.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(data)
+        (stored,) = drive.recording.storage.read("/tf_static")
+        self.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(stored.cdr())
 
     def connect(self, drive, qos=200, topics=(LIDAR, RADAR)):
         types = [(topic, drive.recording.sensor_types[topic]) for topic in topics]

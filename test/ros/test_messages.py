@@ -30,7 +30,7 @@ def assert_same(sent, received, name=""):
         for pair in zip(sent, received, strict=True):
             assert_same(*pair, name)
     else:
-        assert np.array_equal(sent, received), name
+        np.testing.assert_array_equal(sent, received, name)
 
 
 def test_records_cross_between_nodes_unchanged(result):

@@ -133,15 +133,15 @@ def test_trouble_is_named_and_outlived(stack, robot, drive):
     robot.play(drive.messages(slice(10, 40), [LIDAR]))
     assert np.linalg.norm(pose_of(robot.odometry[10])[:2, 3]) < 0.4
 
-    robot.play(drive.messages(slice(1)), pause=0.1)  # the bag loops, and one scan alone may just be late
-    robot.play(drive.messages(slice(1, 60)))
+    robot.play(drive.messages(slice(2)), pause=0.1)  # the bag loops, though two scans may just be late
+    robot.play(drive.messages(slice(2, 60)))
     assert np.allclose(pose_of(robot.odometry[40]), np.eye(4), atol=1e-6)
     assert "Time jumped back" in stack.log("mapping")
     assert stack.interrupt() == {0}
     used = [
         json.loads(file.read_text())["scans"]["used"] for file in sorted(stack.output.rglob("summary.json"))
     ]
-    assert used == [30, 59]
+    assert used == [30, 58]
 
 
 def test_any_node_can_be_killed_and_respawned(stack, robot, drive):

@@ -1,6 +1,8 @@
-"""`run`, `demo`, `calibrate` and `compile`."""
+"""`run`, `demo`, `calibrate`, `export` and `compile`."""
 
 import math
+import signal
+import threading
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from aquila_slam.inputs.recording import Recording
 
 Labels = Annotated[bool, typer.Option("--labels", help="Also write labels/ and radar.csv.")]
+INTERRUPTED = 130  # the exit status that shells give it
 DEMO_SECONDS = 30.0
 UNITS = {"x": ("m", 1.0), "y": ("m", 1.0), "yaw": ("degrees", math.degrees(1.0)), "delay": ("ms", 1e3)}
 
@@ -30,6 +33,10 @@ def run(
     calibration: Annotated[
         str | None, typer.Option(metavar="FILE", help="A calibration.yaml to start from.")
     ] = None,
+    saved_map: Annotated[
+        str | None, typer.Option("--map", metavar="DIR", help="Localise in an earlier run's map.")
+    ] = None,
+    extend: Annotated[bool, typer.Option("--extend", help="Go on mapping in that map.")] = False,
     rate: Annotated[float | None, typer.Option(help="Scans a second, for a folder. 10 unless given.")] = None,
 ) -> None:
     """Map a recording: write its trajectory, a 3-D map and a Nav2 grid, without what moves."""
@@ -42,6 +49,7 @@ def run(
         "calibration": calibration,
         "rate": rate,
     }
+    options |= {"map": saved_map, "extend": extend or None}
     settings = load_settings(config, assignments or (), use_radar=False if no_radar else None, **options)
     _map(open_recording(recording, settings), output, settings, labels)
 
@@ -78,6 +86,22 @@ def calibrate(
     console.print(f"Wrote {file}")
 
 
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="OUT", help="A folder that run wrote.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new .ply file. In OUT unless given.")
+    ] = None,
+    mesh: Annotated[
+        bool, typer.Option("--mesh", help="A surface, through Open3D, in place of points.")
+    ] = False,
+) -> None:
+    """Write the 3-D map as PLY."""
+    from aquila_slam.outputs.export import export
+
+    export(folder, file := output or folder / ("mesh.ply" if mesh else "map.ply"), mesh)
+    console.print(f"Wrote {file}")
+
+
 def compile_kernels() -> None:
     """Compile the kernels now, so that the first run or launch need not."""
     from aquila_slam.warm_up import warm_up
@@ -90,7 +114,7 @@ def _prepare(recording: "Recording") -> None:
     from aquila_slam.warm_up import is_ready, warm_up
 
     for what, choice in recording.choices.items():
-        console.print(f"{what + ':':<7}{choice}")
+        console.print(f"{what + ':':<8}{choice}")
     if not is_ready():
         console.print("Compiling the kernels, once for this machine. That takes under a minute.")
         warm_up()
@@ -101,8 +125,13 @@ def _map(recording: "Recording", output: Path, settings: "Settings", labels: boo
 
     _prepare(recording)
     start = time.perf_counter()
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
     with progress("Mapping", recording.scan_count) as advance:
-        summary = map_recording(recording, output, settings, labels, advance)
+        summary = map_recording(recording, output, settings, labels, advance, stop)
+    for line in (f"Clouds: {summary['inputs'].get('clouds') or 'as given'}.", *summary["problems"]):
+        console.print(line)
     scans = summary["scans"]
     console.print(
         f"Mapped {scans['used']} of {scans['read']} scans "
@@ -110,6 +139,8 @@ def _map(recording: "Recording", output: Path, settings: "Settings", labels: boo
     )
     for reason, count in scans["skipped"].items():
         console.print(f"Skipped {count} with {reason}.")
+    if summary["loop_closures"]:
+        console.print(f"Closed {len(summary['loop_closures'])} loops.")
     if scans["unconstrained"]:
         console.print(f"In {scans['unconstrained']} scans, the geometry left a direction unconstrained.")
     if scans["radar_set_aside"]:
@@ -119,6 +150,8 @@ def _map(recording: "Recording", output: Path, settings: "Settings", labels: boo
     if summary["calibration"]:
         _print_calibration(summary["calibration"])
     console.print(f"Wrote the trajectory, a map of {summary['map_points']:,} points and the grid to {output}")
+    if stop.is_set():
+        raise typer.Exit(INTERRUPTED)
 
 
 def _print_calibration(found: dict[str, Any]) -> None:

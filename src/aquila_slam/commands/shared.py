@@ -11,7 +11,7 @@ from rich.console import Console
 # File and topic names are never markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A ROS bag, or a folder of scans.")]
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A ROS bag, a pcap or a folder of scans.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
 Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
 Assignments = Annotated[

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from aquila_slam.core.calibration import Calibration
-from aquila_slam.core.records import Estimate, JudgedScan
+from aquila_slam.core.records import JudgedScan, Placement
 from aquila_slam.core.track_log import TrackLog
 
 Given = TypeVar("Given")
@@ -20,17 +20,22 @@ Made = TypeVar("Made")
 class Logbook:
     def __init__(self) -> None:
         self.stamps = array("d")
-        self._poses = array("d")
+        self._submaps, self._poses = array("i"), array("d")
         self.tracks = TrackLog()
         self.calibration: Calibration | None = None
         self.unconstrained = self.radar_set_aside = 0  # scans
         self.skipped: Counter[str] = Counter()  # by reason
         self.seconds: dict[str, float] = defaultdict(float)  # by stage
 
-    def add(self, estimate: Estimate, scan: JudgedScan) -> None:
+    def add(self, placement: Placement | None, scan: JudgedScan) -> None:
+        if placement is None:
+            self.skipped["no known place in the map"] += 1
+            return
+        estimate = placement.estimate
         self.tracks.add(len(self.stamps), scan.tracks)
         self.stamps.append(estimate.stamp)
-        self._poses.extend(estimate.motion.pose.flat)
+        self._submaps.append(placement.submap)
+        self._poses.extend(placement.T_submap_lidar.flat)
         self.unconstrained += len(estimate.blind_directions) > 0
         synced = scan.segmented.synced
         if synced.calibration and len(synced.radar):
@@ -43,9 +48,11 @@ class Logbook:
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin
 
-    def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
-        """Stamps, and T_map_lidar at each."""
-        return np.array(self.stamps), np.array(self._poses).reshape(-1, 4, 4)
+    def trajectory(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Stamps, and T_map_lidar at each, given the submaps' poses."""
+        return np.array(self.stamps), np.reshape(frames, (-1, 4, 4))[self._submaps] @ np.reshape(
+            self._poses, (-1, 4, 4)
+        )
 
     def timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
         start = time.perf_counter()

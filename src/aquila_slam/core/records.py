@@ -10,6 +10,7 @@ from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.motion import Motion
 
 LONGEST_SWEEP = 1.0  # s
+MOST_POINTS = 2_000_000  # in a scan
 
 
 class Label(IntEnum):
@@ -41,6 +42,12 @@ class Scan:
     intensity: np.ndarray | None = None
     time: np.ndarray | None = None  # seconds after the stamp
     ring: np.ndarray | None = None
+    layout: str = ""  # how its fields were read, in words
+    defect: str = ""  # why it cannot be used, if it could not be decoded
+
+    @staticmethod
+    def unusable(stamp: float, defect: str) -> "Scan":
+        return Scan(stamp, np.empty((0, 3), np.float32), defect=defect)
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,25 @@ class RadarScan:
     azimuth: np.ndarray
     elevation: np.ndarray
     range_rate: np.ndarray
+
+
+class Reading(NamedTuple):
+    """One message from the wheels or the gyro."""
+
+    stamp: float
+    sensor: str  # a field of `Aids`
+    value: np.ndarray
+
+
+class Aids(NamedTuple):
+    """NaN where there is no reading."""
+
+    wheels: np.ndarray  # the robot's velocity, in its own frame
+    gyro: np.ndarray  # its angular velocity, in the LiDAR frame
+
+
+NO_AIDS = Aids(np.full(3, np.nan), np.full(3, np.nan))
+Message = Scan | RadarScan | Reading
 
 
 @dataclass(frozen=True)
@@ -113,6 +139,7 @@ class SyncedScan:
     ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, likeliest first
     T_base_lidar: np.ndarray | None
     calibration: Calibration | None  # None without a radar
+    aids: Aids
 
     @property
     def trusted_radar(self) -> np.ndarray:
@@ -134,6 +161,15 @@ class Estimate:
     def knows_twist(self) -> bool:
         """False for the first scan, which has nothing to be compared with."""
         return bool(self.covariance[:3, :3].any())
+
+
+class Placement(NamedTuple):
+    """Where a scan lies. Its place in a submap holds when a loop closure later moves that."""
+
+    estimate: Estimate  # in the map frame, as it is now
+    submap: int
+    T_submap_lidar: np.ndarray
+    T_map_odom: np.ndarray  # the only part that ever jumps
 
 
 @dataclass(frozen=True)

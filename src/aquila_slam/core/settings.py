@@ -20,11 +20,15 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     lidar_topic: str = Field(
-        default="", description="The PointCloud2 topic. Empty: a bag's only one, or `/velodyne_points` live."
+        default="", description="The LiDAR's topic. Empty: a bag's only one, or `/velodyne_points` live."
     )
     radar_topic: str = Field(default="", description="The radar's topic. Empty: the only one.")
     use_radar: bool = Field(default=True, description="Whether to use the radar, where there is one.")
     base_frame: str = Field(default="base_link", description="The frame whose first pose is the map frame.")
+    lidar_mount: tuple[float, float, float, float, float, float] | None = Field(
+        default=None,
+        description="The LiDAR's `[x, y, z, roll, pitch, yaw]` in `base_frame`. Unset: from `/tf_static`.",
+    )
     radar_mount: tuple[float, float, float, float] | None = Field(
         default=None, description="The radar's `[x, y, z, yaw]` in the LiDAR frame. Unset: from `/tf_static`."
     )
@@ -34,6 +38,22 @@ class Settings(BaseModel):
     )
     calibration: str = Field(
         default="", description="A `calibration.yaml` to start from, in place of tf and `radar_mount`."
+    )
+    wheel_topic: str = Field(
+        default="", description="Wheel odometry's topic, or `none`. Empty: `odom`, or the only one."
+    )
+    imu_topic: str = Field(
+        default="", description="The gyro's topic, or `none`. Empty: `imu`, or the only one."
+    )
+    footprint: tuple[float, float, float, float] | None = Field(
+        default=None,
+        description="The robot's `[back, front, right, left]` in `base_frame`. Points within are unusable.",
+    )
+    map: str = Field(default="", description="An earlier run's folder, to localise in.")
+    extend: bool = Field(default=False, description="Whether to go on mapping in that map.")
+    initial_pose: tuple[float, float, float] | None = Field(
+        default=None,
+        description="Roughly the robot's first `[x, y, yaw]` in that map, where places look alike.",
     )
     rate: float = Field(default=10.0, ge=1, le=100, description="Scans a second, for files without stamps.")
     min_range: float = Field(default=0.5, ge=0.05, description="Nearer points are unusable.")
@@ -66,6 +86,8 @@ class Settings(BaseModel):
         for low, high in (("min_range", "max_range"), ("min_obstacle_height", "robot_height")):
             if getattr(self, low) >= getattr(self, high):
                 raise ValueError(f"{low} must be less than {high}")
+        if self.extend and not self.map:
+            raise ValueError("extend needs a map to extend")
         return self
 
 
@@ -119,9 +141,18 @@ def _ros_sections(values: dict[Any, Any], path: str = "") -> Iterator[tuple[str,
             yield from _ros_sections(value, str(key))
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML would silently take the last of two values for one key."""
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if twice := next((key for key in keys if keys.count(key) > 1), None):
+            raise yaml.YAMLError(f"{twice} is given twice")
+        return super().construct_mapping(node, deep)
+
+
 def _parse(text: str | bytes, source: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise UserError(f"Correct the YAML in {source}: {' '.join(str(error).split())}") from None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, is_vehicle, outside
+from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, VEHICLE, is_vehicle, outside
 
 MARGIN = 0.2  # m round a box
 SNUG = 0.1  # m round a box, for a mover who has become one object with the furniture
@@ -215,7 +215,10 @@ def _group_newcomers(objects: np.ndarray, groups: int) -> int:
         thing.group = NONE
         if thing.moving and thing.boxed < (1 - RECOGNISED) * thing.points:
             for other in objects[:i]:
-                thing.group = other.group if other.group != NONE and _touch(thing, other) else thing.group
+                together = (
+                    other.group != NONE and max(thing.extent, other.extent) < VEHICLE and _touch(thing, other)
+                )
+                thing.group = other.group if together else thing.group
             if thing.group == NONE:
                 thing.group, groups = groups, groups + 1
     return groups

@@ -18,10 +18,11 @@ from aquila_slam.core.tables import table
 from aquila_slam.doppler.boxes import detect
 from aquila_slam.doppler.claims import Points, claim_points
 from aquila_slam.doppler.lstm import RecurrentMotion
-from aquila_slam.doppler.targets import judge_targets
-from aquila_slam.doppler.tracker import NONE, Tracker
+from aquila_slam.doppler.targets import STILL, judge_targets
+from aquila_slam.doppler.tracker import NONE, VEHICLE, Tracker
 
 SETTING_OFF = 1.5  # s
+PROVEN = 8  # scans
 
 
 class DopplerFilter:
@@ -42,6 +43,9 @@ class DopplerFilter:
         # A point with no owner has -1, so its values go last.
         verdicts = np.append(np.where(tracks["moved_at"] < now, Verdict.HELD, Verdict.MOVING), Verdict.STATIC)
         verdict = np.maximum(verdicts.astype(np.uint8).take(self._owners), scan.moving)
+        # The side of a bus stands in place just as a wall does. Only a lasting track tells them apart.
+        unproven = (tracks["size"][:, 0] > VEHICLE) & (tracks["solidity"] < PROVEN)
+        verdict[np.append(unproven, False).take(self._owners) & (scan.standing_for > STILL)] = Verdict.STATIC
         setting_off = np.append((now - tracks["born_at"] < SETTING_OFF) & (tracks["hits"] > 1), False).take(
             self._owners
         )
@@ -58,6 +62,7 @@ class DopplerFilter:
         pose, stamp = scan.estimate.motion.pose, scan.estimate.stamp
         points = Points(se3.apply(pose, scan.xyz), scan.object, scan.moving, scan.standing_for)
         self.tracker.predict(stamp)
+        self.tracker.drop_those_round(pose[:2, 3])
         claims = claim_points(points, self.tracker.targets, stamp)
         detections, sources = detect(points, claims, self.tracker.targets, pose[:3, 3].copy())
         owners = np.full(len(claims.largest) + 1, NONE)

@@ -78,6 +78,12 @@ class Tracker:
         targets["state"] = targets["state"] @ step.T + push
         targets["covariance"] = step @ targets["covariance"] @ step.T + AGILITY * noise
 
+    def drop_those_round(self, sensor: np.ndarray) -> None:
+        """A box with the sensor in it has swallowed movers on both sides."""
+        offsets = (sensor - self.targets["state"][:, :2]) @ (1, 1j) * np.exp(-1j * self.targets["yaw"])
+        within = self.targets["size"][:, :2] / 2 > np.abs([offsets.real, offsets.imag]).T
+        self.targets = self.targets.compress(~within.all(axis=1))
+
     def update(self, detections: np.ndarray) -> np.ndarray:
         """Returns each detection's place in `targets`."""
         owners = _associate(self.targets, detections)

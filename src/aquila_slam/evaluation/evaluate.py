@@ -13,7 +13,7 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired, place_each, relative_error
 from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
-from aquila_slam.inputs.folder import read_points
+from aquila_slam.inputs.point_files import read_points
 from aquila_slam.inputs.recording import open_recording
 from aquila_slam.outputs.labels import label_name
 

@@ -1,127 +1,111 @@
 """ROS 1 and ROS 2 bags, read without ROS."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
-
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import RadarScan, Rig, Scan
+from aquila_slam.core.records import Message, Rig, Scan
 from aquila_slam.core.settings import Settings
-from aquila_slam.inputs.definitions import DEFINITIONS
+from aquila_slam.inputs.aids import choose_aids, decode_aid, frame_of
 from aquila_slam.inputs.frames import StaticFrames
 from aquila_slam.inputs.messages import CLOUD, decode_cloud, decode_transform
-from aquila_slam.inputs.radars import CAN_FRAME, DECODERS, RADAR, is_esr_frame, is_radar_cloud
+from aquila_slam.inputs.packets import PACKETS, decode_packets
+from aquila_slam.inputs.radars import CAN_FRAME, DECODERS, is_esr_frame, is_radar_cloud
+from aquila_slam.inputs.storage import Storage
 from aquila_slam.inputs.topics import choose_topic, radar_frame
 
-GLANCE = 20_000  # messages, within which a topic must show what it carries
-
-
-def known_types() -> Typestore:
-    """The standard messages, and the radar's."""
-    types = get_typestore(Stores.ROS2_JAZZY)
-    for name, definition in DEFINITIONS.items():
-        types.register(get_types_from_msg(definition, name))
-    return types
+GLANCE = 20_000  # messages, within which a CAN bus must show an ESR
 
 
 class Bag:
     def __init__(self, path: Path, settings: Settings) -> None:
-        self._path = path
-        self._types = known_types()
-        with self._reader() as reader:
-            lidars, radars = _sensors(reader)
-            self.lidar_topic = choose_topic("LiDAR", lidars, settings.lidar_topic)
-            if not self.lidar_topic:
-                raise UserError(f"{path} has no LiDAR's PointCloud2 messages. Record its point cloud topic.")
-            self._radar = choose_topic("radar", radars, settings.radar_topic) if settings.use_radar else ""
-            self.scan_count = reader.topics[self.lidar_topic].msgcount
-            self.sensor_types = {
-                name: (lidars | radars)[name] for name in (self.lidar_topic, self._radar) if name
-            }
-            self.transform_topics = [
-                name for name in reader.topics if name.split("/")[-1] in ("tf", "tf_static")
-            ]
-            self.rig = self._find_rig(reader, settings)
-        self.choices = {"input": str(path), "lidar": self.lidar_topic, "radar": self._radar or "none"}
-        if (
-            self._radar
-            and self.rig.T_lidar_radar is None
-            and not (settings.radar_mount or settings.calibration)
-        ):
-            self.choices["radar"] = (
-                f"none: /tf_static does not place {self._radar}; set radar_mount to use it"
-            )
-            self._radar = ""
-
-    def __iter__(self) -> Iterator[Scan | RadarScan]:
-        decode_radar = DECODERS[self.sensor_types.get(self._radar, RADAR)]()
-        with self._reader() as reader:
-            for topic, message in _messages(reader, self.lidar_topic, self._radar):
-                yield from [decode_cloud(message)] if topic == self.lidar_topic else decode_radar(message)
-
-    def serialized(self, *topics: str) -> Iterator[tuple[str, float, bytes]]:
-        """Each message's topic, the time at which it was recorded, and its bytes as ROS 2 sends them."""
-        with self._reader() as reader:
-            for connection, time, data in reader.messages(
-                [each for each in reader.connections if each.topic in topics]
-            ):
-                cdr = data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
-                yield connection.topic, time * 1e-9, bytes(cdr)
-
-    def _find_rig(self, reader: AnyReader, settings: Settings) -> Rig:
-        frames = StaticFrames()
-        for _, message in _messages(
-            reader, *(topic for topic in self.transform_topics if topic.endswith("tf_static"))
-        ):
-            for each in message.transforms:
-                frames.add(each.header.frame_id, each.child_frame_id, decode_transform(each))
-        lidar, radar = (
-            next((message.header.frame_id for _, message in _messages(reader, topic)), None)
-            for topic in (self.lidar_topic, self._radar)
-        )
-        if lidar is None:
+        storage = self.storage = Storage(path)
+        types = {name: kind for name, kind in storage.types.items() if "/aquila_slam/" not in name}
+        lidars, radars = _sensors(storage, types)
+        self.lidar_topic = choose_topic("LiDAR", lidars, settings.lidar_topic)
+        if not self.lidar_topic:
             raise UserError(
-                f"{self._path} lists {self.lidar_topic}, but holds none of its messages. Record again."
+                f"{path} has no LiDAR's PointCloud2 or VelodyneScan messages. Record one of those."
             )
-        radar = None if radar is None else radar_frame(radar, settings.radar_frame, frames.names())
-        return Rig(
-            frames.lookup(settings.base_frame, lidar), None if radar is None else frames.lookup(lidar, radar)
+        radar = choose_topic("radar", radars, settings.radar_topic) if settings.use_radar else ""
+        self.scan_count = storage.counts[self.lidar_topic]
+        self.choices = {"input": str(path), "lidar": self.lidar_topic, "radar": radar or "none"}
+
+        frames, lidar_frame = static_frames(storage), self._frame(self.lidar_topic)
+        T_lidar_radar = (
+            frames.lookup(lidar_frame, radar_frame(self._frame(radar), settings.radar_frame, frames.names()))
+            if radar
+            else None
+        )
+        self.rig = Rig(frames.lookup(settings.base_frame, lidar_frame), T_lidar_radar)
+        if radar and T_lidar_radar is None and not (settings.radar_mount or settings.calibration):
+            self.choices["radar"], radar = (
+                f"none: /tf_static does not place {radar}; set radar_mount to use it",
+                "",
+            )
+        self._aids = {}
+        for sensor, topic in choose_aids(types, settings).items():
+            for first in itertools.islice(storage.messages(topic), 1):
+                if (
+                    mount := frames.lookup(lidar_frame, frame_of(sensor, first, settings.base_frame))
+                ) is not None:
+                    self._aids[topic], self.choices[sensor] = (sensor, mount), topic
+        self._radar, self.sensor_types = (
+            radar,
+            {name: types[name] for name in (self.lidar_topic, radar, *self._aids) if name},
         )
 
-    @contextmanager
-    def _reader(self) -> Iterator[AnyReader]:
-        try:
-            with AnyReader([self._path], default_typestore=self._types) as reader:
-                yield reader
-        except UserError:
-            raise
-        except Exception as error:  # a damaged bag fails in the storage, decompression or decoding library
-            cause = str(error).rstrip(".") or type(error).__name__
-            raise UserError(f"Cannot read the bag {self._path}: {cause}. Check that it is whole.") from error
+    @property
+    def damage(self) -> list[str]:
+        return [
+            f"{name} is cut off or damaged, and was read as far as it goes."
+            for name in self.storage.damaged_files()
+        ]
+
+    def __iter__(self) -> Iterator[Message]:
+        decode_lidar: Callable[[Any], Scan] = (
+            decode_cloud if self.sensor_types[self.lidar_topic] == CLOUD else decode_packets
+        )
+        decode_radar = DECODERS[self.sensor_types[self._radar]]() if self._radar else None
+        for stored in self.storage.read(*self.sensor_types):
+            message = stored.message()
+            if stored.topic == self.lidar_topic:
+                yield decode_lidar(message) if message else Scan.unusable(stored.time, "a corrupt message")
+            elif message and stored.topic in self._aids:
+                sensor, mount = self._aids[stored.topic]
+                yield decode_aid(sensor, message, mount)
+            elif message and decode_radar:
+                yield from decode_radar(message)
+
+    def _frame(self, topic: str) -> str:
+        return next((message.header.frame_id for message in self.storage.messages(topic)), "")
 
 
-def _messages(reader: AnyReader, *topics: str) -> Iterator[tuple[str, Any]]:
-    connections = [connection for connection in reader.connections if connection.topic in topics]
-    if connections:  # to the reader, none means all
-        for connection, _, data in reader.messages(connections):
-            yield connection.topic, reader.deserialize(data, connection.msgtype)
+def transform_topics(storage: Storage, names: tuple[str, ...] = ("tf", "tf_static")) -> list[str]:
+    return [
+        topic
+        for topic, kind in storage.types.items()
+        if topic.split("/")[-1] in names and kind.lower().endswith("tfmessage")
+    ]
 
 
-def _sensors(reader: AnyReader) -> tuple[dict[str, str], dict[str, str]]:
+def static_frames(storage: Storage) -> StaticFrames:
+    frames = StaticFrames()
+    for message in storage.messages(*transform_topics(storage, ("tf_static",))):
+        for each in message.transforms:
+            frames.add(each.header.frame_id, each.child_frame_id, decode_transform(each))
+    return frames
+
+
+def _sensors(storage: Storage, types: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """The LiDARs' topics and the radars', with their types. A cloud or a CAN bus could be anything."""
     lidars, radars = {}, {}
-    for name, info in reader.topics.items():
-        if info.msgtype not in DECODERS or not info.msgcount or "/aquila_slam/" in name:
-            continue
-        first = (message for _, message in itertools.islice(_messages(reader, name), GLANCE))
-        if info.msgtype == CLOUD and not any(map(is_radar_cloud, itertools.islice(first, 3))):
-            lidars[name] = CLOUD
-        elif info.msgtype != CAN_FRAME or any(map(is_esr_frame, first)):
-            radars[name] = info.msgtype
+    for name, kind in types.items():
+        first = itertools.islice(storage.messages(name), 3 if kind == CLOUD else GLANCE)
+        if kind == PACKETS or (kind == CLOUD and not any(map(is_radar_cloud, first))):
+            lidars[name] = kind
+        elif kind in DECODERS and (kind != CAN_FRAME or any(map(is_esr_frame, first))):
+            radars[name] = kind
     return lidars, radars

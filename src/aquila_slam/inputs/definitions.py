@@ -26,6 +26,8 @@ DEFINITIONS = {
     + "string canmsg\nuint8 id\nfloat32 lat_rate\nbool grouping_changed\nuint8 oncoming\nuint8 status\n"
     + "float32 angle\nfloat32 range\nbool bridge_object\nbool rolling_count\nfloat32 width\n"
     + "float32 range_accel\nuint8 med_range_mode\nfloat32 range_rate\n",
+    "velodyne_msgs/msg/VelodynePacket": "builtin_interfaces/Time stamp\nuint8[1206] data\n",
+    "velodyne_msgs/msg/VelodyneScan": _HEADER + "velodyne_msgs/VelodynePacket[] packets\n",
     "can_msgs/msg/Frame": _HEADER
     + "uint32 id\n"
     + _fields("bool", "is_rtr is_extended is_error")

@@ -25,7 +25,10 @@ def decode_cloud(message: Any) -> Scan:
     """From a sensor_msgs/PointCloud2."""
     if message.height * message.width == 0:
         return Scan(stamp_of(message), np.empty((0, 3), np.float32))
-    return scan_from_fields(cloud_fields(message), stamp_of(message))
+    try:
+        return scan_from_fields(cloud_fields(message), stamp_of(message))
+    except UserError:
+        return Scan.unusable(stamp_of(message), "data that does not match its stated layout")
 
 
 def cloud_fields(message: Any) -> np.ndarray:
@@ -33,6 +36,8 @@ def cloud_fields(message: Any) -> np.ndarray:
     order = ">" if message.is_bigendian else "<"
     fields = {field.name: field for field in message.fields if field.datatype in POINT_FIELD_TYPES}
     try:
+        if message.height * message.width > len(message.data):
+            raise ValueError
         layout = np.dtype(
             {
                 "names": list(fields),
@@ -41,9 +46,12 @@ def cloud_fields(message: Any) -> np.ndarray:
                 "itemsize": message.point_step,
             }
         )
-        strides = (max(message.row_step, message.width * message.point_step), message.point_step)
+        # Some drivers leave the row step at zero, or at what it was before they reshaped the cloud.
+        packed = message.width * message.point_step
+        padded = packed <= message.row_step <= (len(message.data) - packed) / max(message.height - 1, 1)
+        strides = (message.row_step if padded else packed, message.point_step)
         points = np.ndarray((message.height, message.width), layout, message.data, strides=strides)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise UserError("A cloud's data does not match its stated layout. Check the driver.") from None
     return points.reshape(-1)
 

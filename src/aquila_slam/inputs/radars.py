@@ -143,7 +143,7 @@ def is_esr_frame(frame: Any) -> bool:
     )
 
 
-# A driver often publishes one radar in several forms. The earlier here, the more it tells.
+# The earlier here, the more it tells.
 DECODERS: dict[str, Callable[[], Decoder]] = {
     RADAR: lambda: _returns,
     ESR_TRACK: lambda: EsrCycles().from_track,

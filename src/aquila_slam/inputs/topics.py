@@ -14,6 +14,7 @@ def choose_topic(sensor: str, candidates: Mapping[str, str], wanted: str) -> str
         if not topics:
             raise UserError(f"There is no {sensor} on {wanted}. The topics for {option} are: {listed}.")
     else:
+        # A driver often publishes one sensor in several forms.
         best = next((kind for kind in DECODERS if kind in candidates.values()), None)
         topics = [name for name, kind in candidates.items() if kind == best or best is None]
     if len(topics) > 1:

@@ -1,58 +1,102 @@
-"""All the submaps. Each scan adds to one of them, and clears in any that it can see."""
+"""All the submaps, the graph that places them, and where in one of them the odometry frame lies."""
+
+import copy
+from typing import NamedTuple
 
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.motion import Motion, deskew
-from aquila_slam.core.range_image import locate
-from aquila_slam.core.records import JudgedScan, Verdict
-from aquila_slam.core.settings import Settings
-from aquila_slam.core.view import make_view
-from aquila_slam.mapping.free_space import free_reach
+from aquila_slam.mapping.glance import Glance
+from aquila_slam.mapping.graph import EDGE, edge, reach_from
 from aquila_slam.mapping.submap import RADIUS, Submap
-from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
+from aquila_slam.mapping.wake import sweep_away
 
-BODY = np.float32(0.2)  # m behind its near side that any mover fills
-WAKE = np.float32(1.8)  # m: whoever sets off straight toward us hides the very place where they stood
-CLEARING_PARTS = 3  # each voxel is checked once in this many scans
+LINKED = 2  # edges, within which two submaps agree well enough to be used together
+LEAD = 0.8  # of the radius, by which a new submap lies ahead of the robot
+EDIT = np.dtype([("xy", "f8", 2), ("value", "i1")])
+
+
+class Tether(NamedTuple):
+    submap: int
+    T_submap_odom: np.ndarray
 
 
 class Atlas:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, voxel_size: float, resolution: float) -> None:
+        self.voxel_size, self.resolution = voxel_size, resolution
         self.submaps: list[Submap] = []
-        self._settings = settings
-        self._active: Submap | None = None
-        self._scans = 0
+        self.edges = np.empty(0, EDGE)
+        self.edits = np.empty(0, EDIT)  # cells that the user has painted
+        self.inherited = 0  # submaps that came from a saved map, and keep their poses
+        self.tether: Tether | None = None
+        self.changing = False  # a saved map is not, until it is extended
+        self.revisiting = False
+        self.reach: dict[int, tuple[int, float]] = {}  # as `reach_from` the active submap
+        self.slip = 0.0  # m, since the active submap was entered
 
-    def add(self, scan: JudgedScan, motion: Motion) -> None:
-        sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
-        xyz, static = deskew(motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
-        position, ranges, part = motion.pose[:3, 3], locate(xyz)[1], self._scans % CLEARING_PARTS
-        depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
-        view = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1)
-        for submap in self.submaps:
-            if submap.distance_to(position) < RADIUS + CLEARING_RANGE:
-                pose = se3.between(submap.T_map_submap, motion.pose)
-                submap.voxels.clear_seen_through(view, pose, part, CLEARING_PARTS)
+    @property
+    def active(self) -> Submap:
+        assert self.tether
+        return self.submaps[self.tether.submap]
 
-        submap = self._submap_at(position)
-        pose = se3.between(submap.T_map_submap, motion.pose)
-        kept = np.flatnonzero(static & (ranges < settings.map_range))
-        places = se3.apply(pose, xyz.take(kept, axis=0))
-        submap.voxels.add(as_voxels(places, sweep.intensity[kept], height[kept], ranges[kept]))
-        if part == 0:
-            low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
-            submap.mark_free(pose, free_reach(xyz, pose, low, blocking))
-        self._scans += 1
+    @property
+    def T_map_odom(self) -> np.ndarray:
+        return self.active.T_map_submap @ self.tether.T_submap_odom if self.tether else np.eye(4)
 
-    def _submap_at(self, position: np.ndarray) -> Submap:
-        """A place seen before gets its old submap, so that a revisit adds no memory."""
-        if self._active and self._active.distance_to(position) < RADIUS:
-            return self._active
-        if self._active:
-            self._active.voxels.pack()
-        self._active = min(self.submaps, key=lambda submap: submap.distance_to(position), default=None)
-        if self._active is None or self._active.distance_to(position) > 0.8 * RADIUS:
-            self._active = Submap(position, self._settings)
-            self.submaps.append(self._active)
-        return self._active
+    def linked(self) -> list[int]:
+        return [index for index, (edges, _) in self.reach.items() if edges <= LINKED]
+
+    def snapshot(self) -> "Atlas":
+        """Safe to read while mapping goes on."""
+        twin = copy.copy(self)
+        twin.submaps = [submap.snapshot() for submap in self.submaps]
+        return twin
+
+    def tie(self, tether: Tether, revisiting: bool = True) -> None:
+        if self.tether and self.tether.submap != tether.submap:
+            self.untie()
+        self.tether, self.revisiting, self.slip = tether, revisiting, 0.0
+        self.reach = reach_from(tether.submap, self.edges)
+
+    def untie(self) -> None:
+        if self.tether:
+            self.sweep()
+            self.active.voxels.pack()
+        self.tether, self.reach = None, {}
+
+    def sweep(self) -> None:
+        """Clean in hindsight: the active submap by its neighbours' movers, and they by its."""
+        for other in (self.submaps[index] for index in self.linked() if self.changing):
+            if other.distance_to(self.active.T_map_submap[:3, 3]) < 4 * RADIUS:
+                for swept, by in {(other, self.active), (self.active, other)}:
+                    sweep_away(swept.voxels.all(), by.locate(swept.T_map_submap), by.wake)
+
+    def cross_to(self, index: int) -> None:
+        self.tie(Tether(index, self.submaps[index].locate(self.T_map_odom)))
+
+    def keep_up(self, glance: Glance) -> None:
+        """On leaving a submap, enter a linked one if that covers the place: a revisit adds no memory."""
+        pose = self.T_map_odom @ glance.motion.pose
+        if self.tether and self.active.distance_to(pose[:3, 3]) < RADIUS:
+            return
+        distance, nearest = min(
+            ((self.submaps[i].distance_to(pose[:3, 3]), i) for i in self.linked()), default=(np.inf, 0)
+        )
+        if distance < RADIUS - 0.5:
+            self.cross_to(nearest)
+            return
+        velocity = pose[:3, :3] @ glance.motion.twist[:3] * (1, 1, 0)
+        # Whole metres, so that the cells of neighbouring submaps line up.
+        origin = np.round(pose[:3, 3] + LEAD * RADIUS * velocity / max(np.linalg.norm(velocity), 0.1))
+        submap = Submap(se3.from_parts(origin, (0, 0, 0)), self.voxel_size, self.resolution)
+        if self.tether:
+            link = edge(
+                self.tether.submap,
+                len(self.submaps),
+                self.active.locate(submap.T_map_submap),
+                False,
+                self.slip,
+            )
+            self.edges = np.concatenate([self.edges, link])
+        self.submaps.append(submap)
+        self.tie(Tether(len(self.submaps) - 1, submap.locate(self.T_map_odom)), revisiting=False)

@@ -10,6 +10,8 @@ from aquila_slam.core.voxels import claim, voxel_key, voxel_table
 
 CLEARING_RANGE = 35.0  # m
 CLEARING_REACH = 0.08  # m: only a beam through the voxel itself can clear it
+FOOT_RANGE = 12.0  # m, within which a beam can tell a foot from the ground
+RELISTING = 9  # scans
 SURE_GROUND = 20  # hits
 MOST_HITS = 200
 GONE = 255
@@ -40,6 +42,8 @@ class VoxelMap:
         self._size, self._count = size, 0
         self._voxels = np.empty(0, VOXEL)
         self._table: np.ndarray | None = None
+        self._suspects: tuple[np.ndarray, np.ndarray] | None = None
+        self._checks = 0
 
     def __len__(self) -> int:
         return self._count
@@ -47,26 +51,34 @@ class VoxelMap:
     def add(self, voxels: np.ndarray) -> None:
         if self._table is None or self._count + len(voxels) > len(self._voxels):
             standing, capacity = self.standing(), 2 * (self._count + len(voxels))
-            self._voxels, self._table = np.empty(capacity, VOXEL), voxel_table(capacity)
+            self._voxels, self._table, self._suspects = np.empty(capacity, VOXEL), voxel_table(capacity), None
             self._count = _merge(self._voxels, 0, self._table, standing, self._size)
         self._count = _merge(self._voxels, self._count, self._table, voxels, self._size)
 
     def clear_seen_through(self, view: View, T_submap_lidar: np.ndarray, part: int, parts: int) -> None:
-        """Check one of `parts` equal shares of the voxels."""
-        voxels = self._voxels[self._count * part // parts : self._count * (part + 1) // parts]
-        sensor = T_submap_lidar[:3, 3].copy()
-        numbers, places = _in_reach(voxels, sensor)
+        """Check one of `parts` equal shares of the voxels. Most are ground or far off, and are set aside."""
+        sensor, self._checks = T_submap_lidar[:3, 3].copy(), self._checks + 1
+        if self._suspects is None or self._checks % RELISTING == 0:
+            self._suspects = _suspects(self.all(), sensor)
+        start, stop = (len(self._suspects[0]) * each // parts for each in (part, part + 1))
+        numbers, places = (each[start:stop] for each in self._suspects)
         residuals = look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH)
-        _count_misses(voxels, numbers, residuals, sensor)
+        _count_misses(self._voxels, numbers, residuals, sensor)
+
+    def all(self) -> np.ndarray:
+        """Those that are gone among them."""
+        return self._voxels[: self._count]
 
     def standing(self) -> np.ndarray:
-        voxels = self._voxels[: self._count]
-        return voxels.compress(voxels["misses"] != GONE)
+        return self.all().compress(self.all()["misses"] != GONE)
 
     def pack(self) -> None:
         """Free the room for growth, until the next `add`."""
-        self._voxels, self._table = self.standing(), None
-        self._count = len(self._voxels)
+        self.restore(self.standing())
+
+    def restore(self, voxels: np.ndarray) -> None:
+        self._voxels, self._table, self._count = voxels, None, len(voxels)
+        self._suspects = None
 
 
 @kernel
@@ -92,15 +104,15 @@ def _absorb(voxel: Record, addition: Record) -> None:
 
 
 @kernel
-def _in_reach(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _suspects(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The numbers and places of the voxels to check."""
     numbers, places, count = np.empty(len(voxels), np.int64), np.empty((len(voxels), 3), np.float32), 0
     for number, voxel in enumerate(voxels):
         numbers[count], offset = number, subtract(load(voxel.xyz), load(sensor))
         store(places[count], load(voxel.xyz))
-        surely_ground = (voxel.height == 0) & (voxel.hits > SURE_GROUND)
-        count += (not surely_ground) & (voxel.misses != GONE) & (dot(offset, offset) < CLEARING_RANGE**2)
-    return numbers[:count], places[:count]
+        reach = CLEARING_RANGE if voxel.height != 0 else FOOT_RANGE * (voxel.hits <= SURE_GROUND)
+        count += (voxel.misses != GONE) & (dot(offset, offset) < reach**2)
+    return numbers[:count].copy(), places[:count].copy()
 
 
 @inlined
@@ -117,5 +129,5 @@ def _count_misses(voxels: np.ndarray, numbers: np.ndarray, residuals: np.ndarray
         if residuals[i] > 0 and (voxel.height != 0 or _ended_lower(voxel, residuals[i], load(sensor))):
             patience = (voxel.hits > 10) + (0 if residuals[i] == np.inf else 1 + (voxel.hits > 100))
             voxel.misses = GONE if voxel.misses >= patience else voxel.misses + 1
-        elif residuals[i] == 0:
+        elif residuals[i] == 0 and voxel.misses != GONE:
             voxel.misses = 0

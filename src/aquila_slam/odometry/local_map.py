@@ -73,6 +73,12 @@ class LocalMap:
             self._prune(motion.pose[:3, 3], stamp, room=len(features))
         self._count = _insert(self.patches, self._count, features, motion, stamp)
 
+    def items(self) -> np.ndarray:
+        return self.patches.items[: self._count]
+
+    def restore(self, items: np.ndarray) -> None:
+        self.patches, self._count = Patches(items, Buckets.of(items["mean"], VOXEL)), len(items)
+
     def _prune(self, position: np.ndarray, stamp: float, room: int) -> None:
         items = self.patches.items
         self._count = _keep_current(items[: self._count], position, self._reach, stamp, self._memory)

@@ -7,8 +7,9 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.motion import Motion
-from aquila_slam.core.records import EgoVelocity, Estimate
+from aquila_slam.core.records import NO_AIDS, Aids, EgoVelocity, Estimate
 from aquila_slam.core.settings import Settings
+from aquila_slam.odometry.aiding import Aiding
 from aquila_slam.odometry.features import is_upright, without_times
 from aquila_slam.odometry.local_map import LocalMap
 from aquila_slam.odometry.matching import TWIST
@@ -31,9 +32,12 @@ FIRST_VIEWS = 5
 class Odometry:
     """Call `align` for a scan, then `insert` with those of its features that are static."""
 
-    def __init__(self, settings: Settings, T_map_lidar: np.ndarray, memory: float) -> None:
-        self._settings, self._memory, self._first_pose = settings, memory, T_map_lidar
-        self._axes = T_map_lidar[:3, :3].copy()
+    def __init__(
+        self, settings: Settings, mount: np.ndarray, memory: float, start: np.ndarray | None = None
+    ) -> None:
+        """`mount` is the LiDAR's pose on the robot, and its first pose too unless `start` is given."""
+        self._settings, self._memory, self._first_pose = settings, memory, mount if start is None else start
+        self._axes, self._aiding = mount[:3, :3].copy(), Aiding(mount)
         self.up = self._axes[2]  # the robot's vertical, in the LiDAR frame
         self.latest: Estimate | None = None
         self.previous: Estimate | None = None  # the first scan's twist is known only with the second
@@ -51,6 +55,7 @@ class Odometry:
         stamp: float,
         ego_velocities: list[EgoVelocity],
         guess: Motion | None = None,
+        aids: Aids = NO_AIDS,
     ) -> Estimate:
         """`guess` comes from an earlier alignment of the same scan, and is only refined."""
         previous = self.previous = self.latest
@@ -61,6 +66,8 @@ class Odometry:
             return self.latest
         elapsed = min(stamp - previous.stamp, LONGEST_COAST)
         prior = Prior(previous.motion, previous.covariance[TWIST, TWIST].copy(), elapsed, self._axes)
+        prior = prior._replace(turn_rate=self._aiding.turn_rate(aids))
+        ego_velocities = ego_velocities + self._aiding.wheel_speeds(aids)
         if self._first_features is not None:
             prior, guess = self._find_first_twist(features, prior, ego_velocities, guess)
         alignment = self._last_alignment = self._track(features, prior, ego_velocities, guess)
@@ -68,6 +75,7 @@ class Odometry:
         self._usual_fit += (fit - self._usual_fit) * (0.2 if self._usual_fit else 1.0)
         covariance = _carried_over(alignment, previous.covariance)
         self.latest = Estimate(stamp, alignment.motion, covariance, alignment.blind_directions, fit)
+        self._aiding.check(aids, self.latest)
         return self.latest
 
     def insert(self, features: np.ndarray) -> None:
@@ -98,6 +106,8 @@ class Odometry:
         twist = prior.previous.twist
         if last:
             twist = self._veto.corrected(twist, ego_velocities, last)
+        if not math.isnan(prior.turn_rate):
+            twist = twist + np.r_[0.0, 0.0, 0.0, (prior.turn_rate - twist[3:] @ self.up) * self.up]
         radar = agreeing(ego_velocities, twist, last)
         prior = prior._replace(previous=prior.previous._replace(twist=twist), ego_velocity=radar)
         start = prior.previous.continued(twist, prior.elapsed)

@@ -1,4 +1,4 @@
-"""What is known of a scan's motion before its points are looked at: the last motion, and the radar."""
+"""What is known of a scan's motion before its points are looked at: the last motion, and other sensors."""
 
 import math
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from aquila_slam.odometry.matching import (
 # As usual for a wheeled robot, along and about its own axes. It shakes far more than it steers.
 ACCELERATION = ((1.0, 1.0, 3.0), (3.0, 3.0, 0.3))  # m/s^2, rad/s^2
 TURN_RATE = 0.15  # rad/s: with nothing to see, a turn dies away
+GYRO_NOISE = 0.02  # rad/s, its bias included
 OUTLIER = 2.0  # standard deviations
 TERMS = 16
 
@@ -34,6 +35,7 @@ class Prior(NamedTuple):
     elapsed: float
     axes: np.ndarray  # rows, in the LiDAR frame: two level ones, then the robot's vertical
     ego_velocity: EgoVelocity | None = None
+    turn_rate: float = math.nan  # a gyro's, about the robot's vertical
 
     def mean_twist(self, pose: np.ndarray) -> np.ndarray:
         return se3.log(se3.between(self.previous.pose, pose)) / self.elapsed
@@ -47,7 +49,23 @@ class Prior(NamedTuple):
             pull = radar.direction / (radar.variance + (miss / OUTLIER) ** 2)
             equations[VELOCITY : VELOCITY + 3, VELOCITY : VELOCITY + 3] += pull[:, None] * radar.direction
             equations[VELOCITY : VELOCITY + 3, ERROR] += pull * miss
+        if not math.isnan(self.turn_rate):
+            up, turning = self.axes[2], slice(VELOCITY + 3, VELOCITY + 6)
+            miss = float(motion.twist[3:] @ up) - self.turn_rate
+            pull = up / (GYRO_NOISE**2 + (miss / OUTLIER) ** 2)
+            equations[turning, turning] += pull[:, None] * up
+            equations[turning, ERROR] += pull * miss
         return equations
+
+
+class KnownTwist(NamedTuple):
+    """For placing a scan in a map, when odometry has already found the motion within it."""
+
+    previous: Motion
+
+    def normal_equations(self, motion: Motion, stiffness: float) -> np.ndarray:
+        """No pull on the pose, but enough drag that it stays put where nothing holds it."""
+        return np.diag(np.repeat([25.0, 1e9, 0.0], [VELOCITY, UNKNOWNS - VELOCITY, 1]))
 
 
 @kernel

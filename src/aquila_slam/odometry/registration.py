@@ -21,7 +21,7 @@ from aquila_slam.odometry.matching import (
     multiply_out,
     position_information,
 )
-from aquila_slam.odometry.priors import Prior
+from aquila_slam.odometry.priors import KnownTwist, Prior
 
 NO_SLACK = (0.0, 0.0)
 MAX_ROUNDS, STEPS_PER_ROUND = 8, 2
@@ -40,7 +40,9 @@ class Alignment(NamedTuple):
     agreement: np.ndarray  # for each feature
 
 
-def register(patches: Patches, features: np.ndarray, guess: Motion, prior: Prior, slack: Slack) -> Alignment:
+def register(
+    patches: Patches, features: np.ndarray, guess: Motion, prior: Prior | KnownTwist, slack: Slack
+) -> Alignment:
     """Match, step and match again, with less slack each round, until the motion settles."""
     motion, near_rest = guess, math.hypot(*prior.previous.twist[:3]) < NEAR_REST
     for _ in range(MAX_ROUNDS):

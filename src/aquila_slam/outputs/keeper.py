@@ -1,7 +1,6 @@
 """Saving from a robot, where one folder serves many runs and nobody is there to be asked."""
 
 import math
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,9 +25,6 @@ class MapKeeper:
     def save(self, results: Results, inputs: Mapping[str, str]) -> None:
         stamps, (start, end) = results.logbook.stamps, self._saved_span
         grown = len(stamps) > 0 and stamps[0] == start and stamps[-1] >= end
-        archive = None if grown else self.folder / "earlier" / time.strftime("%Y%m%d-%H%M%S")
-        while archive and archive.exists():
-            archive = archive.with_name(archive.name + "+")
-        with replacing(self.folder, RESULT_FILES, archive) as staging:
+        with replacing(self.folder, RESULT_FILES, keep_earlier=lambda: not grown) as staging:
             write_results(results, staging, inputs)
         self._saved_span = (stamps[0], stamps[-1])

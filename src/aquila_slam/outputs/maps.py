@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from aquila_slam.mapping.compose import FREE, OCCUPIED, Grid
+from aquila_slam.core.errors import UserError
+from aquila_slam.mapping.grid import FREE, OCCUPIED, UNKNOWN, Grid
 
 # The count has a fixed width, so that it can be filled in after the points have been streamed.
 PCD_HEADER = """\
@@ -22,6 +23,7 @@ POINTS {count:010d}
 DATA binary
 """
 UNKNOWN_GREY = 205
+OCCUPIED_THRESHOLD = 0.65
 FREE_THRESHOLD = 0.196  # any higher, and UNKNOWN_GREY reloads as free
 
 
@@ -33,6 +35,30 @@ def write_pcd(file: Path, chunks: Iterable[np.ndarray]) -> int:
         stream.seek(0)
         stream.write(PCD_HEADER.format(count=count).encode())
     return count
+
+
+def read_grid(image: Path, like: Grid) -> np.ndarray:
+    """The cells of an image that `write_grid` wrote, however an editor has since saved it."""
+    from PIL import Image  # slow to import
+
+    Image.MAX_IMAGE_PIXELS = 2 * like.cells.size
+    try:
+        with Image.open(image) as picture:
+            if picture.size != like.cells.shape[::-1]:
+                raise ValueError("it is no longer {} by {} pixels".format(*like.cells.shape[::-1]))
+            greys = (
+                np.asarray(picture) // 257
+                if picture.mode.startswith("I")
+                else np.asarray(picture.convert("L"))
+            )
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise UserError(
+            f"Cannot take edits from {image}: {error}. Paint it without resizing, or remove it."
+        ) from None
+    occupancy = 1 - np.arange(256) / 255
+    return np.select(
+        [occupancy > OCCUPIED_THRESHOLD, occupancy < FREE_THRESHOLD], [OCCUPIED, FREE], UNKNOWN
+    ).astype(np.int8)[greys[::-1]]
 
 
 def write_grid(file: Path, grid: Grid) -> None:
@@ -48,7 +74,7 @@ def write_grid(file: Path, grid: Grid) -> None:
         "resolution": round(grid.resolution, 6),
         "origin": [round(grid.origin[0], 6), round(grid.origin[1], 6), 0.0],
         "negate": 0,
-        "occupied_thresh": 0.65,
+        "occupied_thresh": OCCUPIED_THRESHOLD,
         "free_thresh": FREE_THRESHOLD,
     }
     file.write_text(yaml.safe_dump(description, sort_keys=False, default_flow_style=None))

@@ -49,9 +49,6 @@ class DopplerNode(StageNode):
         super().__init__("doppler", SEGMENTED, JUDGED)
         self._views = {name: self.create_publisher(PointCloud2, f"aquila_slam/{name}", 5) for name in VIEWS}
         self._markers = self.create_publisher(MarkerArray, "aquila_slam/track_markers", 5)
-        self.restart()
-
-    def restart(self) -> None:
         self._filter = DopplerFilter(self.settings)
 
     def process(self, header: Header, record: SegmentedScan) -> None:

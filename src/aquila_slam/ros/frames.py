@@ -8,7 +8,7 @@ from rclpy.time import Time
 from tf2_ros import Buffer, TransformBroadcaster, TransformListener
 
 from aquila_slam.core import se3
-from aquila_slam.core.records import Estimate
+from aquila_slam.core.records import Placement
 from aquila_slam.inputs.messages import stamp_of
 from aquila_slam.ros import conversions
 from aquila_slam.ros.mounts import look_up
@@ -65,15 +65,19 @@ class Frames:
         self._health, self._settings = node.health, node.settings
         self._others = OthersTransforms()
         self._listener, self._broadcaster = TransformListener(self._others, node), TransformBroadcaster(node)
-        self._T_map_odom = np.eye(4)
-        self._recent: deque[Estimate] = deque(maxlen=PATIENCE)
+        self._T_smooth_odom = np.eye(4)  # from tf's odom to the frame of our own odometry
+        self._recent: deque[tuple[float, np.ndarray]] = deque(maxlen=PATIENCE)
 
     def body(self, lidar_frame: str) -> tuple[str, np.ndarray]:
         """The frame that stands for the robot, and the LiDAR's pose in it."""
         mount = look_up(self._others, self._settings.base_frame, lidar_frame)
         return (lidar_frame, np.eye(4)) if mount is None else (self._settings.base_frame, mount)
 
-    def publish(self, estimate: Estimate, lidar_frame: str) -> None:
+    def publish(self, placement: Placement, lidar_frame: str) -> None:
+        estimate, T_smooth_lidar = (
+            placement.estimate,
+            se3.between(placement.T_map_odom, placement.estimate.motion.pose),
+        )
         map_frame, odom_frame = self._settings.map_frame, self._settings.odom_frame
         self._others.scans += 1
         ancestry, transforms = self._others.ancestry(lidar_frame), []
@@ -84,27 +88,29 @@ class Frames:
             )
             return
         if root == odom_frame:
-            self._follow_wheels(estimate, lidar_frame)
+            self._follow_wheels(estimate.stamp, T_smooth_lidar, lidar_frame)
         elif (
             self._others.scans > GRACE
             and (T_root_lidar := look_up(self._others, root, lidar_frame)) is not None
         ):
-            T_odom_root = se3.between(self._T_map_odom, estimate.motion.pose @ np.linalg.inv(T_root_lidar))
+            T_odom_root = se3.between(self._T_smooth_odom, T_smooth_lidar @ np.linalg.inv(T_root_lidar))
             transforms.append(conversions.transform(estimate.stamp, odom_frame, root, T_odom_root))
         transforms.append(
-            conversions.transform(estimate.stamp + POSTDATING, map_frame, odom_frame, self._T_map_odom)
+            conversions.transform(
+                estimate.stamp + POSTDATING, map_frame, odom_frame, placement.T_map_odom @ self._T_smooth_odom
+            )
         )
         self._others.ours.extend(transforms)
         self._broadcaster.sendTransform(transforms)
 
-    def _follow_wheels(self, estimate: Estimate, lidar_frame: str) -> None:
+    def _follow_wheels(self, stamp: float, T_smooth_lidar: np.ndarray, lidar_frame: str) -> None:
         """Never waits for tf that lags: an earlier scan serves as well."""
         odom_frame = self._settings.odom_frame
-        self._recent.appendleft(estimate)
-        for earlier in self._recent:
-            T_odom_lidar = look_up(self._others, odom_frame, lidar_frame, Time(seconds=earlier.stamp))
+        self._recent.appendleft((stamp, T_smooth_lidar))
+        for earlier, pose in self._recent:
+            T_odom_lidar = look_up(self._others, odom_frame, lidar_frame, Time(seconds=earlier))
             if T_odom_lidar is not None:
-                self._T_map_odom = earlier.motion.pose @ np.linalg.inv(T_odom_lidar)
+                self._T_smooth_odom = pose @ np.linalg.inv(T_odom_lidar)
                 return
         if len(self._recent) == PATIENCE:
             remedy = "Put the wheel odometry on the LiDAR's clock."

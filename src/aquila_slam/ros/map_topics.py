@@ -13,7 +13,8 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from aquila_slam.core import se3
-from aquila_slam.mapping.compose import compose_grid, compose_points
+from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.points import compose_points
 from aquila_slam.outputs.folder import Results
 from aquila_slam.ros import conversions
 from aquila_slam.ros.clouds import POINT, to_cloud
@@ -26,7 +27,7 @@ PATH_STEP = 0.2  # m
 
 
 def _grid(header: Header, results: Results) -> OccupancyGrid:
-    grid, message = compose_grid(results.submaps, results.settings), OccupancyGrid(header=header)
+    grid, message = compose_grid(results.atlas, results.settings), OccupancyGrid(header=header)
     message.info.map_load_time, message.info.resolution = header.stamp, grid.resolution
     message.info.height, message.info.width = grid.cells.shape
     message.info.origin.position.x, message.info.origin.position.y = grid.origin
@@ -35,13 +36,15 @@ def _grid(header: Header, results: Results) -> OccupancyGrid:
 
 
 def _points(header: Header, results: Results) -> PointCloud2:
-    stride = sum(len(submap.voxels) for submap in results.submaps) // MOST_POINTS + 1
-    tiles = [tile[::stride].copy() for tile in compose_points(results.submaps, results.settings)]
+    stride = sum(len(submap.voxels) for submap in results.atlas.submaps) // MOST_POINTS + 1
+    tiles = [tile[::stride].copy() for tile in compose_points(results.atlas)]
     return to_cloud(header, np.concatenate([np.empty((0, 4), np.float32), *tiles]).ravel().view(POINT))
 
 
 def _path(header: Header, results: Results) -> Path:
-    stamps, poses = results.logbook.trajectory()
+    stamps, poses = results.trajectory()
+    if not len(stamps):
+        return Path(header=header)
     travelled = np.cumsum(np.r_[0.0, se3.steps(poses)])
     marks = np.unique(travelled // max(PATH_STEP, travelled[-1] / MOST_POSES), return_index=True)[1]
     stamped = [
@@ -54,17 +57,21 @@ def _path(header: Header, results: Results) -> Path:
 class MapTopic:
     def __init__(self, node: Node, kind: type, name: str, build: Callable[[Header, Results], object]) -> None:
         self._publisher, self._build = node.create_publisher(kind, name, LATCHED), build
-        self._shown: float | None = None  # the stamp of the last scan in it
+        self.shows_map = kind is not Path
+        self._shown: object = None
         self._due = 0.0
 
-    def is_due(self, stamp: float) -> bool:
+    def is_due(self, edition: object) -> bool:
+        """`edition` changes whenever the content has."""
         wanted = self._publisher.get_subscription_count() > 0
-        return wanted and stamp != self._shown and time.monotonic() > self._due
+        return wanted and edition != self._shown and time.monotonic() > self._due
 
-    def publish(self, results: Results) -> None:
-        start, self._shown = time.thread_time(), results.logbook.stamps[-1]
+    def publish(self, results: Results, edition: object) -> None:
+        start, self._shown, stamps = time.thread_time(), edition, results.logbook.stamps
         self._publisher.publish(
-            self._build(conversions.header(self._shown, results.settings.map_frame), results)
+            self._build(
+                conversions.header(stamps[-1] if stamps else 0.0, results.settings.map_frame), results
+            )
         )
         self._due = time.monotonic() + max(SHORTEST_PERIOD, REST * (time.thread_time() - start))
 

@@ -3,54 +3,74 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.task import Future
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
+from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.logbook import Logbook
 from aquila_slam.core.records import JudgedScan
 from aquila_slam.mapping.stage import Mapper
 from aquila_slam.outputs.folder import Results
 from aquila_slam.outputs.keeper import MapKeeper
+from aquila_slam.outputs.saved_map import saved_map
 from aquila_slam.ros import conversions
 from aquila_slam.ros.frames import Frames
 from aquila_slam.ros.health import UpstreamTallies, stack_name
-from aquila_slam.ros.map_topics import map_topics
+from aquila_slam.ros.map_topics import LATCHED, map_topics
 from aquila_slam.ros.stage_node import WATCH_PERIOD, StageNode
 from aquila_slam.ros.wire import JUDGED
+
+LOOPED = 2.0  # s back in time. After less, the mapper finds its place again.
+CHECKPOINT_PERIOD = 45.0  # s
 
 
 class MappingNode(StageNode):
     def __init__(self) -> None:
         super().__init__("mapping", JUDGED, None)
-        self._mapper, self._between_scans = Mapper(self.settings), threading.Lock()
+        self._mapper, self._between_scans = self._new_mapper(from_here=False), threading.Lock()
         self._keeper, self._saver = MapKeeper(self.settings), ThreadPoolExecutor(1)
         self._frames, self._tallies, self._map_topics = Frames(self), UpstreamTallies(self), map_topics(self)
         self._odometry = self.create_publisher(Odometry, "aquila_slam/odometry", 50)
+        self._status, self._status_output = "", self.create_publisher(String, "aquila_slam/status", LATCHED)
+        self._say("lost" if self.settings.map else "mapping")
+        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._hint, 1)
         own_group = MutuallyExclusiveCallbackGroup()  # scans keep coming while a save is awaited
         self.create_service(Trigger, "aquila_slam/save_map", self._save_map, callback_group=own_group)
         self.create_service(Trigger, "aquila_slam/reset", self._reset)
+        self._checkpoint = self._saver.submit(lambda: None)
+        self.every(CHECKPOINT_PERIOD, self._make_checkpoint)
         self._painter = self.in_background(self._paint)
 
     def process(self, header: Header, record: JudgedScan) -> None:
+        if self.logbook.stamps and record.segmented.estimate.stamp < self.logbook.stamps[-1] - LOOPED:
+            self.get_logger().warning("Time jumped back, as when a bag loops. Starting afresh.")
+            self._saver.submit(self._save_if_new, self._snapshot(complete=True))
+            self._begin_anew()
         with self._between_scans:
-            estimate = self.logbook.timed(self.stage, self._mapper.locate, record)
-            body = self._frames.body(header.frame_id)
-            self._odometry.publish(conversions.odometry(estimate, self.settings.map_frame, *body))
-            self._frames.publish(estimate, header.frame_id)
-            self.logbook.add(estimate, record)
-            self.logbook.timed(self.stage, self._mapper.extend, record)
-        if len(estimate.blind_directions):
+            placement = self.logbook.timed(self.stage, self._mapper.locate, record)
+            if placement:
+                body = self._frames.body(header.frame_id)
+                self._odometry.publish(
+                    conversions.odometry(placement.estimate, self.settings.map_frame, *body)
+                )
+                self._frames.publish(placement, header.frame_id)
+            self.logbook.add(placement, record)
+            self.logbook.timed(self.stage, lambda mapper: mapper.extend(), self._mapper)
+            self._say("lost" if not placement else "localised" if self._mapper.localiser else "mapping")
+        if not placement:
+            self.health.fail(
+                "localisation", "Lost: no one place in the map fits. Drive on, or give /initialpose."
+            )
+        elif len(placement.estimate.blind_directions):
             self.health.warn(
                 "geometry", "Degenerate geometry: nothing in view fixes the pose in one direction."
             )
-
-    def restart(self) -> None:
-        self._saver.submit(self._save_if_new, self._snapshot(complete=True))
-        self._begin_anew()
 
     def finish(self) -> None:
         super().finish()
@@ -60,21 +80,42 @@ class MappingNode(StageNode):
 
     def _begin_anew(self) -> None:
         with self._between_scans:
-            self._mapper, self.logbook = Mapper(self.settings, from_here=True), Logbook()
+            self._mapper, self.logbook = self._new_mapper(from_here=True), Logbook()
 
     def _snapshot(self, complete: bool) -> Results:
         with self._between_scans:
-            return Results(self.settings, self.logbook.snapshot(), self._mapper.submaps(complete))
+            return Results(self.settings, self.logbook.snapshot(), self._mapper.atlas(complete))
+
+    def _new_mapper(self, from_here: bool) -> Mapper:
+        return Mapper(self.settings, saved_map(self.settings), patient=False, from_here=from_here)
+
+    def _say(self, status: str) -> None:
+        if status != self._status:
+            self._status_output.publish(String(data=status))
+            self._status = status
+
+    def _hint(self, message: PoseWithCovarianceStamped) -> None:
+        place, turn = message.pose.pose.position, message.pose.pose.orientation
+        if localiser := self._mapper.localiser:
+            localiser.hint(
+                se3.from_quaternion((place.x, place.y, place.z), np.array([turn.x, turn.y, turn.z, turn.w]))
+            )
 
     def _paint(self) -> None:
         while not self.stopping.wait(WATCH_PERIOD / 2):
             for topic in self._map_topics:
-                due = (stamps := self.logbook.stamps) and topic.is_due(stamps[-1])
-                if due and (results := self._snapshot(complete=False)).submaps:
-                    topic.publish(results)
+                unchanging = topic.shows_map and self.settings.map and not self.settings.extend
+                edition = (id(self.logbook), 0 if unchanging else len(self.logbook.stamps))
+                if topic.is_due(edition) and (results := self._snapshot(complete=False)).atlas.submaps:
+                    topic.publish(results, edition)
+
+    def _make_checkpoint(self) -> None:
+        if self._checkpoint.done():
+            self._checkpoint = self._saver.submit(lambda: self._save_if_new(self._snapshot(complete=False)))
 
     def _save_if_new(self, results: Results) -> None:
-        if not self._keeper.has(results):
+        only_localising = self.settings.map and not self.settings.extend
+        if not (only_localising or self._keeper.has(results)):
             self._save(results)
 
     def _save(self, results: Results) -> Trigger.Response:

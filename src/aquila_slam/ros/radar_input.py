@@ -50,7 +50,9 @@ class RadarInput:
             lidar_stamp is not None
             and CLOCK_GAP + quiet_for < abs(gap := self._stamp - lidar_stamp) < math.inf
         ):
-            health.warn("radar clock", f"The radar's clock is {gap:+.1f} s from the LiDAR's. Use one clock.")
+            health.warn(
+                "radar clock", f"The radar's clock is {gap:+.1f} s from the LiDAR's. Making up for it."
+            )
 
     def _find(self, patient: bool) -> None:
         node, wanted = self._node, self._node.settings.radar_topic

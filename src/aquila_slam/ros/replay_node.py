@@ -14,7 +14,8 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.inputs.bag import Bag
+from aquila_slam.inputs.bag import Bag, transform_topics
+from aquila_slam.inputs.messages import CLOUD
 from aquila_slam.inputs.recording import open_recording
 from aquila_slam.ros import conversions
 from aquila_slam.ros.lifetime import ConfiguredNode
@@ -35,8 +36,8 @@ class ReplayNode(ConfiguredNode):
         if not isinstance(self._speed, int | float) or not self._speed > 0:
             raise UserError(f"The speed cannot be {self._speed!r}. Give a positive number.")
         bag = open_recording(Path(str(given.get("bag", ""))).expanduser(), self.settings)
-        if not isinstance(bag, Bag):
-            raise UserError(f"{given.get('bag')} is not a ROS bag. Map it with aquila-slam run.")
+        if not isinstance(bag, Bag) or bag.sensor_types[bag.lidar_topic] != CLOUD:
+            raise UserError(f"{given.get('bag')} is no bag of clouds. Map it with aquila-slam run.")
         self._bag, self._outputs = bag, self._advertise(bag)
         self._clock_output = self.create_publisher(Clock, "/clock", 1)
         self._save_map = self.create_client(Trigger, "aquila_slam/save_map")
@@ -54,7 +55,7 @@ class ReplayNode(ConfiguredNode):
                 outputs[topic] = self.create_publisher(message_class(kind), name, DEPTH)
             except UserError as error:
                 self.get_logger().warning(f"Not playing {topic}. {error}")
-        for topic in bag.transform_topics:
+        for topic in transform_topics(bag.storage):
             fixed = topic.endswith("tf_static")
             durability = DurabilityPolicy.TRANSIENT_LOCAL if fixed else DurabilityPolicy.VOLATILE
             profile = QoSProfile(depth=DEPTH, durability=durability)
@@ -75,7 +76,8 @@ class ReplayNode(ConfiguredNode):
     def _play_once(self) -> bool:
         """False if it was stopped."""
         origin, ticked = None, -CLOCK_PERIOD
-        for topic, recorded_at, data in self._bag.serialized(*self._outputs):
+        for stored in self._bag.storage.read(*self._outputs):
+            topic, recorded_at, data = stored.topic, stored.time, stored.cdr()
             if origin is None and topic in self._bag.sensor_types:  # /tf_static may be far older
                 origin = time.monotonic() - recorded_at / self._speed
             if self.stopping.wait(

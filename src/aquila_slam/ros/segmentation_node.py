@@ -14,9 +14,6 @@ class SegmentationNode(StageNode):
     def __init__(self) -> None:
         super().__init__("segmentation", SYNCED, SEGMENTED)
         self._obstacles = self.create_publisher(LaserScan, "aquila_slam/scan", 5)
-        self.restart()
-
-    def restart(self) -> None:
         self._segmenter = Segmenter(self.settings)
 
     def process(self, header: Header, record: SyncedScan) -> None:

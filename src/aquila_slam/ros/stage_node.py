@@ -1,7 +1,6 @@
 """What the four nodes share: a bounded queue, one worker that empties it, and a watch on both."""
 
 import contextlib
-import math
 import queue
 import time
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from std_msgs.msg import Header
 
 from aquila_slam.core.logbook import Logbook
-from aquila_slam.inputs.messages import seconds_of
 from aquila_slam.ros.health import Health
 from aquila_slam.ros.lifetime import ConfiguredNode
 from aquila_slam.ros.links import Inlet, Outlet
@@ -32,15 +30,11 @@ class StageNode(ConfiguredNode):
         self.outlet = Outlet(self, sends) if sends else None
         self._hears, self._listening = hears, False
         self._queue: queue.Queue[tuple[Header, Any]] = queue.Queue(self.settings.queue_size)
-        self._heard_at, self._last_stamp = time.monotonic(), -math.inf
+        self._heard_at = time.monotonic()
         self._worker = self.in_background(self._work)
         self.every(WATCH_PERIOD, self._watch)
 
     def process(self, header: Header, record: Any) -> None:
-        raise NotImplementedError
-
-    def restart(self) -> None:
-        """Forget the past, since time has jumped back."""
         raise NotImplementedError
 
     def listen(self) -> None:
@@ -51,11 +45,6 @@ class StageNode(ConfiguredNode):
         """Look for trouble. `silent` says that no scan has come for a while."""
         if silent and self._hears:
             self.health.warn("input", f"No scans are coming from {self._hears.stage}_node.")
-
-    def is_new_timeline(self, stamp: float) -> bool:
-        """The sync node passes on an earlier stamp only when a bag has looped."""
-        jumped, self._last_stamp = stamp < self._last_stamp, stamp
-        return jumped
 
     def accept(self, header: Header, record: Any) -> None:
         self._heard_at = time.monotonic()
@@ -74,11 +63,7 @@ class StageNode(ConfiguredNode):
     def _work(self) -> None:
         while not (self.stopping.is_set() and self._queue.empty()):
             with contextlib.suppress(queue.Empty):
-                header, record = self._queue.get(timeout=WATCH_PERIOD)
-                if self.is_new_timeline(seconds_of(header.stamp)):
-                    self.get_logger().warning("Time jumped back, as when a bag loops. Starting afresh.")
-                    self.restart()
-                self.process(header, record)
+                self.process(*self._queue.get(timeout=WATCH_PERIOD))
 
     def _watch(self) -> None:
         """A node listens only once the next one does, so that the first scan heard reaches the map."""

@@ -6,12 +6,12 @@ import time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import Rig
 from aquila_slam.inputs.calibration_file import SIGN_NAMES
 from aquila_slam.inputs.messages import CLOUD, decode_cloud, stamp_of
 from aquila_slam.inputs.topics import radar_frame
 from aquila_slam.ros import conversions
+from aquila_slam.ros.aid_inputs import AidInputs
 from aquila_slam.ros.links import DEPTH, hear_estimates
 from aquila_slam.ros.mounts import Mounts
 from aquila_slam.ros.radar_input import CLOCK_GAP, RadarInput
@@ -22,24 +22,20 @@ from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
 USUAL_LIDAR_TOPIC = "/velodyne_points"
 MOUNT_WAIT = 0.3  # s for which the first scan waits for tf, since it fixes the map frame
-JUMP = 1.0  # s back in time, for two scans running: one alone is merely late
 
 
 class SyncNode(StageNode):
     def __init__(self) -> None:
         super().__init__("sync", None, SYNCED)
         self._mounts, self._radar = Mounts(self), RadarInput(self)
-        self._lidar_stamp = self._newest = -math.inf
-        self._late_scans, self._signs = 0, (0.0, 0.0)
-        self.restart()
-        hear_estimates(self, lambda estimate: self._synchronizer.learn(estimate))
-
-    def restart(self) -> None:
+        self._aids = AidInputs(self, self._mounts)
         self._synchronizer, self._started, self._radar_placed = (
             Synchronizer(self.settings, Rig()),
             False,
             False,
         )
+        self._lidar_stamp, self._signs = -math.inf, (0.0, 0.0)
+        hear_estimates(self, self._synchronizer.learn)
 
     def listen(self) -> None:
         self._radar.watch(None)
@@ -51,23 +47,21 @@ class SyncNode(StageNode):
         frame = header.frame_id.lstrip("/")
         self._find_mounts(frame)
         for scan in self._radar.take():
-            self._synchronizer.add_radar(scan)
+            self._synchronizer.add(scan)
+        for reading in self._aids.take(frame):
+            self._synchronizer.add(reading)
         try:
             synced = self.logbook.timed(self.stage, self._synchronizer.process, decode_cloud(record))
-        except (UnusableScan, UserError) as reason:
+        except UnusableScan as reason:
             self.logbook.skipped[str(reason)] += 1
-            self.health.warn("scans", f"Skipping scans on {self._lidar.name}: {reason}")
+            self.health.warn("scans", f"Skipping scans on {self._lidar.name} with {reason}.")
             return
         assert self.outlet
         self.outlet.send(conversions.header(synced.stamp, frame), synced)
 
-    def is_new_timeline(self, stamp: float) -> bool:
-        self._late_scans = self._late_scans + 1 if stamp < self._newest - JUMP else 0
-        self._newest = stamp if self._late_scans == 2 else max(stamp, self._newest)
-        return self._late_scans == 2
-
     def watch(self, silent: bool) -> None:
         self._lidar.match_drivers()
+        self._aids.watch()
         self._radar.watch(None if silent else self._lidar_stamp)
         for target, source in self._mounts.missing():
             self.health.warn(
@@ -107,7 +101,9 @@ class SyncNode(StageNode):
     def _find_mounts(self, lidar_frame: str) -> None:
         settings, deadline = self.settings, time.monotonic() + MOUNT_WAIT
         while not self._started:
-            self._synchronizer.T_base_lidar = self._mounts.find("lidar", settings.base_frame, lidar_frame)
+            self._synchronizer.mount_lidar(
+                self._mounts.find("lidar", settings.base_frame, lidar_frame, needed=not settings.lidar_mount)
+            )
             self._started = self._synchronizer.T_base_lidar is not None or time.monotonic() > deadline
             time.sleep(0.005)
         if self._radar.frame and not self._radar_placed:

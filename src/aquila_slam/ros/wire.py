@@ -11,6 +11,7 @@ from aquila_slam.core.motion import Motion, deskew
 from aquila_slam.core.records import (
     RADAR_RETURN,
     TRACK,
+    Aids,
     EgoVelocity,
     Estimate,
     JudgedScan,
@@ -90,6 +91,8 @@ _SYNCED = _extended(
         ("estimated", "?", 4),
         ("signs", "f8", 2),
         ("trusted", "?"),
+        ("wheels", "f8", 3),
+        ("gyro", "f8", 3),
     ],
 )
 
@@ -101,7 +104,12 @@ def _synced_columns(scan: SyncedScan) -> Columns:
         "points": scan.sweep._asdict(),
         "radar": _columns_of(scan.radar),
         "velocities": _velocity_columns(scan.ego_velocities),
-        "state": {"stamp": [scan.stamp], "times_inferred": scan.times_inferred, **mounts},
+        "state": {
+            "stamp": [scan.stamp],
+            "times_inferred": scan.times_inferred,
+            **mounts,
+            **scan.aids._asdict(),
+        },
     }
 
 
@@ -117,6 +125,7 @@ def _synced(tables: Tables) -> SyncedScan:
         ego_velocities=_velocities(tables["velocities"]),
         T_base_lidar=state["T_base_lidar"].copy() if state["T_base_lidar"].any() else None,
         calibration=calibration if calibration.T_lidar_radar.any() else None,
+        aids=Aids(state["wheels"], state["gyro"]),
     )
 
 

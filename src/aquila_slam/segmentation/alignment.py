@@ -29,7 +29,10 @@ class QuickAlignment:
     def align(self, features: np.ndarray, scan: SyncedScan) -> Estimate:
         estimates = {
             skewed: odometry.align(
-                features if skewed else without_times(features), scan.stamp, scan.ego_velocities
+                features if skewed else without_times(features),
+                scan.stamp,
+                scan.ego_velocities,
+                aids=scan.aids,
             )
             for skewed, odometry in self._odometries.items()
         }

@@ -22,6 +22,8 @@ SMALL = 200  # pixels, among which a share is mostly noise
 KEEPING_PACE = 0.3  # m by which the range in a pixel may change
 RECEDING_SPEED = (0.4, 45.0)  # m/s
 RECEDING_AGE = 2.0  # s
+WHOLLY = 0.4  # of an object
+STILL = 0.25  # s in place
 
 
 class Frame(NamedTuple):
@@ -79,9 +81,14 @@ class History:
         chosen = sorted({np.abs(ages - age).argmin() for age in AGES if self.frames}, reverse=True)
         residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32)
         residuals = residuals.reshape(len(chosen), len(now.range))
-        arrived, standing_for = _read_residuals(residuals, ages[chosen])
+        entered, receding, standing_for = _read_residuals(residuals, ages[chosen])
+        # A thing recedes as a whole. A strip of wall that a mover has just uncovered only seems to.
+        slots = now.objects + 1
+        share = np.bincount(slots, entered | receding) / np.maximum(np.bincount(slots), 1)
+        arrived = entered | (receding & (share > WHOLLY).take(slots))
         pacing, vacated = _pacing(self.frames[np.abs(ages - VACATING_AGE).argmin()] if chosen else now, now)
         doppler = _doppler_votes(now, radar, up)
+        doppler[(doppler > 0) & (standing_for > STILL) & ~arrived] = 0  # a mirror image, or a mover beside it
         return Evidence(
             residuals,
             ages[chosen],
@@ -126,22 +133,22 @@ def _doppler_votes(now: Frame, radar: np.ndarray, up: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _read_residuals(residuals: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    arrived, standing_for = np.zeros(residuals.shape[1], np.bool_), np.zeros(residuals.shape[1], np.float32)
-    for pixel in range(len(arrived)):
-        empty, returned, last_speed = 0, 0, 0.0
+def _read_residuals(residuals: np.ndarray, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whether each pixel has entered space seen empty, whether it recedes, and how long it has stood."""
+    entered, receding = np.zeros(residuals.shape[1], np.bool_), np.zeros(residuals.shape[1], np.bool_)
+    standing_for = np.zeros(residuals.shape[1], np.float32)
+    for pixel in range(len(entered)):
+        empty, hidden, returned, last_speed = 0, 0, 0, 0.0
         for view in range(len(ages)):
             residual = residuals[view, pixel]
             # What moves straight away enters no space seen empty: it is hidden by its earlier selves.
             speed = -residual / ages[view]
-            receding = RECEDING_SPEED[0] < speed < RECEDING_SPEED[1] and abs(speed - last_speed) < 0.3 * speed
-            receding &= ages[view] < RECEDING_AGE and standing_for[pixel] < 0.2 and residual < -0.25
-            last_speed = speed
-            if residual > 0 or receding:
-                empty += 1
-            elif residual == 0 and empty:
+            steady = RECEDING_SPEED[0] < speed < RECEDING_SPEED[1] and abs(speed - last_speed) < 0.3 * speed
+            hidden += steady and ages[view] < RECEDING_AGE and standing_for[pixel] < 0.2 and residual < -0.25
+            empty, last_speed = empty + (residual > 0), speed
+            if residual == 0 and empty + hidden:
                 returned += 1  # it was there before it was absent: it flickers, as leaves do
             elif residual == 0:
                 standing_for[pixel] = ages[view]
-        arrived[pixel] = empty > returned
-    return arrived, standing_for
+        entered[pixel], receding[pixel] = empty > returned, hidden > 0 and empty + hidden > returned
+    return entered, receding, standing_for

@@ -11,6 +11,7 @@ SAME_NORMAL = np.cos(np.radians(10.0))
 MAX_TILT = np.radians(50.0)  # of an unknown mount
 MAX_SLOPE = np.radians(12.0)  # against a known one
 USUAL_HEIGHT = 0.7  # m, where no ground shows at all
+SKYWARD = 0.9
 CANDIDATES = 300
 
 
@@ -20,7 +21,12 @@ def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np
         plane = _lowest_plane(image, T_base_lidar[2, :3].copy(), MAX_SLOPE)
         return T_base_lidar, plane[1] if plane else max(float(T_base_lidar[2, 3]), 0.1)
     upward = np.array([0.0, 0.0, 1.0])
-    up, height = _lowest_plane(image, upward, MAX_TILT) or (upward, USUAL_HEIGHT)
+    plane = _lowest_plane(image, upward, MAX_TILT)
+    # Every beam that points at the ground returns. If the first ring sees sky instead, we are upside down.
+    first_ring, last_ring = np.count_nonzero(image.range[[0, -1]], axis=1)
+    if plane is None and first_ring < SKYWARD * last_ring:
+        plane = _lowest_plane(image, -upward, MAX_TILT)
+    up, height = plane or (upward, USUAL_HEIGHT)
     return se3.levelling(up, height), height
 
 

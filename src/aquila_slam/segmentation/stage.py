@@ -12,6 +12,7 @@ from aquila_slam.core.records import SegmentedScan, SyncedScan
 from aquila_slam.core.settings import Settings
 from aquila_slam.odometry.features import extract_features, without_times
 from aquila_slam.segmentation.alignment import QuickAlignment
+from aquila_slam.segmentation.body import Body
 from aquila_slam.segmentation.companions import Companions
 from aquila_slam.segmentation.evidence import Evidence, Frame, History
 from aquila_slam.segmentation.first_ground import first_ground
@@ -32,12 +33,17 @@ def judge_of(model: str) -> Judge:
 class Segmenter:
     def __init__(self, settings: Settings, judge: Judge | None = None) -> None:
         self._settings, self._judge = settings, judge or judge_of(settings.model)
+        self._forget()
+
+    def _forget(self) -> None:
         self._history = History()
         self._first_image: RangeImage | None = None
-        self._companions = Companions()
+        self._companions, self._body = Companions(), Body()
 
     def process(self, scan: SyncedScan) -> SegmentedScan:
         sweep, image = scan.sweep, range_image(scan.sweep)
+        if self._history.frames and scan.stamp <= self._history.frames[-1].estimate.stamp:
+            self._forget()
         if not self._history.frames:
             self._begin(scan, image)
         is_ground, height = find_ground(image, self._T_ground_lidar)
@@ -54,9 +60,12 @@ class Segmenter:
             self._history.add(Frame.of(self._first_image, self._alignment.previous, first.objects))
         self._first_image = None if self._history.frames else image
 
+        own = self._body.pixels(image.range.ravel(), objects, estimate.motion.pose)
+        objects[own], height.ravel()[own] = -1, 0.0  # it moves, but is no obstacle and no target
         frame = Frame.of(image, estimate, objects)
         evidence = self._history.evidence(frame, height, scan.trusted_radar, self._up)
-        moving = self._judge(evidence, image)
+        others = (self._judge if self._up[2] > 0 else self._judge_upside_down)(evidence, image) & ~own
+        moving = others | own
         # The history takes no verdicts, so that a mistake cannot become evidence for itself.
         self._history.add(frame._replace(objects=parted(image, objects, evidence.arrived)))
         self._companions.update(frame, moving)
@@ -71,12 +80,22 @@ class Segmenter:
             began=self._began,
             xyz=deskew(estimate.motion, sweep.xyz, sweep.time),
             height=image.to_points(height),
-            object=image.to_points(parted(image, objects, moving), -1),
+            object=image.to_points(parted(image, objects, others), -1),
             moving=image.to_points(moving),
             standing_for=image.to_points(evidence.standing_for),
             features=features,
             feature_points=point_in_pixel[features["pixel"]],
         )
+
+    def _judge_upside_down(self, evidence: Evidence, image: RangeImage) -> np.ndarray:
+        """A judge expects feet in the first rows."""
+        order = np.arange(image.range.size).reshape(image.range.shape)[::-1].ravel()
+        flipped = Evidence(
+            *(field.take(order, axis=-1) if field.shape[-1] == len(order) else field for field in evidence)
+        )
+        return self._judge(
+            flipped, image._replace(xyz=image.xyz[::-1].copy(), range=image.range[::-1].copy())
+        ).take(order)
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
         T_map_lidar, height = first_ground(image, scan.T_base_lidar)

@@ -14,9 +14,9 @@ from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import TargetClass
 from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
-from aquila_slam.inputs.bag import known_types
 from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES
 from aquila_slam.inputs.radars import RADAR
+from aquila_slam.inputs.storage import known_types
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.tum import write_tum
 from aquila_slam.simulation.simulator import LidarMessage, Simulator

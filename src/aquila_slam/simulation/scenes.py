@@ -52,7 +52,7 @@ def _sway(world: World, amplitude: float) -> np.ndarray:
     return amplitude * np.sin(world.robot_travelled / world.rng.uniform(3, 9) + world.rng.uniform(0, 7))
 
 
-def _passers_by(world: World, counts: tuple[int, int], lanes: tuple[float, float], cyclists: float) -> None:
+def passers_by(world: World, counts: tuple[int, int], lanes: tuple[float, float], cyclists: float) -> None:
     """People who go up and down the route, or cross it."""
     rng, route = world.rng, world.route
     for _ in range(rng.integers(*counts)):
@@ -92,7 +92,7 @@ def still(rng: Generator) -> World:
 def crowd(rng: Generator) -> World:
     """The same, with 70 walkers and cyclists."""
     world = still(rng)
-    _passers_by(world, (70, 71), lanes=(1.0, 5.0), cyclists=0.2)
+    passers_by(world, (70, 71), lanes=(1.0, 5.0), cyclists=0.2)
     return world
 
 
@@ -127,7 +127,7 @@ def corridor(rng: Generator) -> World:
         along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.3]))
         xy = world.route.beside(along, rng.uniform(-0.7, 0.7))
         world.add_mover(make(rng), xy, legs=make is props.person)
-    _passers_by(world, (3, 7), lanes=(0.7, half - 0.4), cyclists=0.0)
+    passers_by(world, (3, 7), lanes=(0.7, half - 0.4), cyclists=0.0)
     return world
 
 
@@ -143,7 +143,7 @@ def warehouse(rng: Generator) -> World:
             world.place(props.rack(rng, bay), (1 + (place + 0.5) * bay, (row - 0.5) * pitch))
     low, high = (-7.0, -2.5 * pitch), (bays * bay + 9, 4.5 * pitch)
     _room(world, [low, (high[0], low[1]), high, (low[0], high[1])], 7.0)
-    _passers_by(world, (4, 12), lanes=(0.8, 1.1), cyclists=0.0)
+    passers_by(world, (4, 12), lanes=(0.8, 1.1), cyclists=0.0)
     return world
 
 
@@ -157,7 +157,7 @@ def ramps(rng: Generator) -> World:
     world.scatter(partial(props.building, sides=(4, 10)), (5, 12), 12, 25)
     world.scatter(props.pole, (10, 25), 4.5, 9)
     world.scatter(props.tree, (5, 20), 6, 20)
-    _passers_by(world, (5, 20), lanes=(1.0, 4.0), cyclists=0.1)
+    passers_by(world, (5, 20), lanes=(1.0, 4.0), cyclists=0.1)
     return world
 
 
@@ -218,8 +218,24 @@ def street(rng: Generator) -> World:
     world.add_mover(
         props.car(rng), route.beside(world.robot_travelled * rng.uniform(1, 1.2) + rng.uniform(7, 25), 0.0)
     )
-    _passers_by(world, (many, 2 * many), lanes=(7.0, 11.0), cyclists=0.3)
+    passers_by(world, (many, 2 * many), lanes=(7.0, 11.0), cyclists=0.3)
     return world
 
 
-SCENES = {make.__name__: make for make in (crowd, still, convoy, corridor, warehouse, ramps, office, street)}
+def town(rng: Generator) -> World:
+    """2 km round a few blocks, over the same streets again in both directions, with traffic on foot."""
+    block, radius, speed = rng.uniform(115, 125), 8.0, rng.uniform(7, 9)
+    driver = Driver(speed, response=2.0).wait(2.0)
+    for blocks, side in ((2, 1), (2, 1), (2, 1), (2, 1), (1, 1), (2, -1), (1, -1), (2, -1), (2, -1), (1, -1)):
+        driver.straight(blocks * block - 2 * radius).turn(side * QUARTER, radius)
+    world = World(rng, driver.straight(20).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.004, 0.012)))
+    world.scatter(partial(props.building, sides=(8, 20)), (150, 200), 22, 36)
+    for make in (props.tree, props.pole, props.car, props.bush):
+        world.scatter(make, (150, 300), 7, 14)
+    passers_by(world, (60, 61), lanes=(2.5, 5.0), cyclists=0.3)
+    return world
+
+
+SCENES = {
+    make.__name__: make for make in (crowd, still, convoy, corridor, warehouse, ramps, office, street, town)
+}

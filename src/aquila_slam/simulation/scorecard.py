@@ -10,7 +10,7 @@ from aquila_slam.core.tables import table
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
 from aquila_slam.evaluation.tracks import MOVER, TrackScore
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired, place_each
-from aquila_slam.mapping.compose import compose_points
+from aquila_slam.mapping.points import compose_points
 from aquila_slam.outputs.tracks import in_map
 from aquila_slam.pipeline import Pipeline, Result
 from aquila_slam.simulation.simulator import EPOCH, LidarMessage, Simulator
@@ -40,7 +40,7 @@ class Scorecard:
         return scores | self._labels.scores() | self._tracks.scores() | self._radar_scores()
 
     def map_scores(self) -> dict[str, float | None]:
-        tiles = compose_points(self.pipeline.mapper.submaps(), self.pipeline.settings)
+        tiles = compose_points(self.pipeline.mapper.atlas())
         score, estimate = (
             MapScore(np.concatenate(list(tiles))[:, :3]),
             Trajectory(*self.pipeline.trajectory()),
@@ -58,7 +58,7 @@ class Scorecard:
             yield message.record()
 
     def _add(self, scan: Scan, result: Result, truth: np.ndarray) -> None:
-        assert scan.time is not None
+        assert scan.time is not None and result.estimate
         near = np.flatnonzero(np.linalg.norm(scan.xyz, axis=1) < SCORED_RANGE)
         self._labels.add(result.scan.labels()[near], truth[near])
         sample = near[len(self._samples) % MAP_SAMPLING :: MAP_SAMPLING]

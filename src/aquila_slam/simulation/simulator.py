@@ -70,6 +70,7 @@ class Simulator:
             raise UserError(
                 f"That leaves no scan of a {self.world.route.duration:.0f} s drive. Widen the interval."
             )
+        self.damage: list[str] = []
         self.choices = {"input": f"{scene}, seed {seed}", "lidar": "simulated", "radar": radar_kind}
 
     def trajectory(self) -> Trajectory:

@@ -66,7 +66,7 @@ class Speedometer:
 
     def ranked(self, groups: list[EgoVelocity], stamp: float) -> list[EgoVelocity]:
         """The same groups, the likeliest first."""
-        elapsed, self._stamp = min(stamp - self._stamp, THREAD_MEMORY), stamp
+        elapsed, self._stamp = min(abs(stamp - self._stamp), THREAD_MEMORY), stamp
         fading, drift = math.exp(-elapsed / THREAD_MEMORY), AGILITY * elapsed
         waiting, continued = (
             [Thread(merit * fading, speed, variance + drift) for merit, speed, variance in self._threads],

@@ -2,11 +2,13 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from aquila_slam.core.calibration import Calibration, mounted_at
+from aquila_slam.core import se3
+from aquila_slam.core.calibration import BY_EYE, Calibration, mounted_at
 from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.range_image import locate
 from aquila_slam.core.records import (
@@ -14,6 +16,7 @@ from aquila_slam.core.records import (
     RADAR_RETURN,
     Estimate,
     RadarScan,
+    Reading,
     Rig,
     Scan,
     Sweep,
@@ -21,12 +24,15 @@ from aquila_slam.core.records import (
 )
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.calibration_file import read_calibration
+from aquila_slam.sync.aids import AidBuffer
 from aquila_slam.sync.beams import find_beams, infer_times
 from aquila_slam.sync.calibrator import Calibrator
 from aquila_slam.sync.ego_velocity import Speedometer, ego_velocities
 from aquila_slam.sync.returns import REPORTED, as_reported, placed
+from aquila_slam.sync.timeline import Timeline
 
 MIN_POINTS = 100
+OTHER_CLOCK, STRANGE_SCANS = 0.3, 5  # s, for so many scans running
 RADAR_BUFFER = 1000  # messages
 
 
@@ -36,17 +42,25 @@ class UnusableScan(Exception):
 
 class Synchronizer:
     def __init__(self, settings: Settings, rig: Rig) -> None:
-        self._settings, self.T_base_lidar = settings, rig.T_base_lidar
+        self._settings = settings
+        self.mount_lidar(rig.T_base_lidar)
         self._calibrator: Calibrator | None = None
         self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
-        self._speedometer = Speedometer()
-        self._last_stamp = -math.inf
-        self._intervals: deque[float] = deque(maxlen=15)
+        self._speedometer, self._aids = Speedometer(), AidBuffer()
+        self._timeline, self._strange_scans, self._arrivals = Timeline(settings.rate), 0, 0
         self.mount_radar(rig.T_lidar_radar)
 
     @property
     def calibration(self) -> Calibration | None:
         return self._calibrator.calibration if self._calibrator else None
+
+    def mount_lidar(self, stated: np.ndarray | None) -> None:
+        """Given T_base_lidar as tf states it, which the settings override."""
+        self.T_base_lidar = stated
+        if self._settings.lidar_mount:
+            *place, roll, pitch, yaw = self._settings.lidar_mount
+            turns = (se3.from_parts((0, 0, 0), turn) for turn in ((0, pitch, 0), (roll, 0, 0)))
+            self.T_base_lidar = np.linalg.multi_dot([se3.from_parts(place, (0, 0, yaw)), *turns])
 
     def mount_radar(self, stated: np.ndarray | None) -> None:
         """Given T_lidar_radar as tf states it, which the settings override. It may come after the start."""
@@ -57,9 +71,12 @@ class Synchronizer:
             given = Calibration(mounted_at(*settings.radar_mount, like=stated))
         self._calibrator = Calibrator(given) if given and settings.use_radar else None
 
-    def add_radar(self, scan: RadarScan) -> None:
-        if self._calibrator and len(scan.range):
-            self._radar.append(as_reported(scan))
+    def add(self, message: RadarScan | Reading) -> None:
+        if isinstance(message, Reading):
+            self._aids.add(message)
+        elif self._calibrator and len(message.range):
+            self._radar.append(as_reported(message))
+            self._arrivals += 1
 
     def learn(self, estimate: Estimate) -> None:
         """The one thing that flows back: the LiDAR's motion, to calibrate the radar against."""
@@ -69,13 +86,16 @@ class Synchronizer:
     def process(self, scan: Scan) -> SyncedScan:
         """Never waits for the radar: returns that come late go with the next scan."""
         sweep, usable, stamp = self._sweep_of(scan)
-        if not stamp > self._last_stamp:
+        before = self._timeline.stamp
+        if not self._timeline.admit(stamp):
             raise UnusableScan("a stamp no later than the one before")
-        self._intervals.append(stamp - self._last_stamp)
-        self._last_stamp = stamp
         radar, velocities = np.empty(0, RADAR_RETURN), []
         if self._calibrator:
-            end = stamp + max(float(sweep.time.max()), self._period() / 2)
+            if stamp < before:
+                self._radar.clear()
+                self._calibrator = Calibrator(self._calibrator.calibration)
+            self._calibrator = self._on_our_clock(self._calibrator, stamp)
+            end = stamp + max(float(sweep.time.max()), self._timeline.period() / 2)
             rows = self._take_radar(until=end + self._calibrator.calibration.delay)
             self._calibrator.add_scan(rows, sweep.xyz, stamp)
             calibration = self._calibrator.calibration
@@ -83,14 +103,36 @@ class Synchronizer:
             fresh = radar[(np.abs(radar["time"]) < FRESH) & (radar["range"] > 0) & calibration.trusted]
             velocities = self._speedometer.ranked(ego_velocities(fresh, calibration.T_lidar_radar), stamp)
         return SyncedScan(
-            stamp, sweep, usable, scan.time is None, radar, velocities, self.T_base_lidar, self.calibration
+            stamp,
+            sweep,
+            usable,
+            scan.time is None,
+            radar,
+            velocities,
+            self.T_base_lidar,
+            self.calibration,
+            self._aids.at(stamp),
         )
 
     def leftover_returns(self) -> np.ndarray:
         """Those that no scan has taken, timed against the latest."""
         if self.calibration is None:
             return np.empty(0, RADAR_RETURN)
-        return placed(self._take_radar(math.inf), self.calibration, self._last_stamp)
+        return placed(self._take_radar(math.inf), self.calibration, self._timeline.stamp)
+
+    def _on_our_clock(self, calibrator: Calibrator, stamp: float) -> Calibrator:
+        """Returns that keep arriving with stamps far from the scans' are on another clock."""
+        gaps = [rows["stamp"][0] - calibrator.calibration.delay - stamp for rows in self._radar]
+        arrived, self._arrivals = self._arrivals, 0
+        if arrived:
+            self._strange_scans = self._strange_scans + 1 if gaps and min(map(abs, gaps)) > OTHER_CLOCK else 0
+        if self._strange_scans < STRANGE_SCANS:
+            return calibrator
+        self._strange_scans, known = 0, calibrator.calibration
+        delay = known.delay + gaps[-1] - self._timeline.period() / 4
+        return Calibrator(
+            replace(known, delay=delay, deviations=np.append(known.deviations[:-1], BY_EYE[-1]))
+        )
 
     def _take_radar(self, until: float) -> np.ndarray:
         due = [rows for rows in self._radar if rows["stamp"][0] <= until]
@@ -98,23 +140,29 @@ class Synchronizer:
         return np.concatenate(due, dtype=REPORTED) if due else np.empty(0, REPORTED)
 
     def _sweep_of(self, scan: Scan) -> tuple[Sweep, np.ndarray, float]:
+        if scan.defect or not math.isfinite(scan.stamp):
+            raise UnusableScan(scan.defect or "no stamp")
         xyz = np.ascontiguousarray(scan.xyz, np.float32)
         ranges = locate(xyz)[1]
         usable = (ranges >= self._settings.min_range) & (ranges <= self._settings.max_range)
         if scan.time is not None:
             usable &= np.abs(scan.time) < 2 * LONGEST_SWEEP
+        if self._settings.footprint:
+            back, front, right, left = self._settings.footprint
+            x, y, _ = (xyz if self.T_base_lidar is None else se3.apply(self.T_base_lidar, xyz)).T
+            usable &= (x < back) | (x > front) | (y < right) | (y > left)
         chosen = np.flatnonzero(usable)
         if len(chosen) < MIN_POINTS:
             raise UnusableScan(f"fewer than {MIN_POINTS} usable points")
         xyz = xyz.take(chosen, axis=0)
-        time = infer_times(xyz, self._period()) if scan.time is None else scan.time[chosen]
+        time = infer_times(xyz, self._timeline.period()) if scan.time is None else scan.time[chosen]
         middle = float(time.min() + time.max()) / 2
         intensity = np.zeros(len(xyz)) if scan.intensity is None else scan.intensity[chosen]
         beam = find_beams(xyz, ranges[chosen], None if scan.ring is None else scan.ring[chosen])
-        sweep = Sweep(xyz, intensity.astype(np.float32), (time - middle).astype(np.float32), beam)
+        sweep = Sweep(
+            xyz,
+            np.nan_to_num(intensity.astype(np.float32), posinf=0, neginf=0),
+            (time - middle).astype(np.float32),
+            beam,
+        )
         return sweep, usable, scan.stamp + (0.0 if scan.time is None else middle)
-
-    def _period(self) -> float:
-        """The usual time between scans. A dropped scan does not lengthen the next sweep."""
-        intervals = sorted(interval for interval in self._intervals if interval < LONGEST_SWEEP)
-        return intervals[len(intervals) // 3] if intervals else 1.0 / self._settings.rate

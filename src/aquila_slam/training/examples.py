@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.range_image import RangeImage
-from aquila_slam.core.records import RadarScan, Rig, Scan, SegmentedScan
+from aquila_slam.core.records import Message, RadarScan, Rig, Scan, SegmentedScan
 from aquila_slam.core.settings import Settings
 from aquila_slam.evaluation.points import SCORED_RANGE
 from aquila_slam.evaluation.truth import PointClass
@@ -37,6 +37,7 @@ MIX = [
     ("office", 8),
     ("warehouse", 30),
     ("convoy", 22),
+    ("corridor", 50),
     ("ramps", 15),
     ("corridor", 50),
 ]
@@ -75,9 +76,7 @@ class Glimpse(NamedTuple):
         return Examples(interleaved(channels(self.evidence, self.image)), truth - 1, scored > 0, rule > 0)
 
 
-def glimpses(
-    messages: Iterable[Scan | RadarScan], rig: Rig, settings: Settings, judge: Judge
-) -> Iterator[Glimpse]:
+def glimpses(messages: Iterable[Message], rig: Rig, settings: Settings, judge: Judge) -> Iterator[Glimpse]:
     """One for each usable scan, as soon as that scan has been read."""
     seen: list[tuple[Evidence, RangeImage]] = []
 
@@ -87,8 +86,8 @@ def glimpses(
 
     synchronizer, segmenter = Synchronizer(settings, rig), Segmenter(settings, watched)
     for message in messages:
-        if isinstance(message, RadarScan):
-            synchronizer.add_radar(message)
+        if not isinstance(message, Scan):
+            synchronizer.add(message)
             continue
         try:
             scan = segmenter.process(synchronizer.process(message))

@@ -29,12 +29,9 @@ def _evident(channels: np.ndarray) -> np.ndarray:
     def above(channel: int, share: float) -> np.ndarray:
         return channels[:, channel] > share * FULL_SCALE
 
-    evident = (
-        above(Channel.OBJECT_ARRIVED, 0.45) | above(Channel.VACATED, 0.3) | above(Channel.DOPPLER_MOVING, 0.5)
-    )
-    evident |= above(Channel.ARRIVED, 0) | (
-        above(Channel.OBJECT_ARRIVED, 0.2) & ~above(Channel.OBJECT_SIZE, 0.35)
-    )
+    evident = above(Channel.ARRIVED, 0) | above(Channel.OBJECT_ARRIVED, 0.55) | above(Channel.VACATED, 0.4)
+    small = ~above(Channel.OBJECT_SIZE, 0.38)
+    evident |= small & (above(Channel.OBJECT_ARRIVED, 0.2) | above(Channel.DOPPLER_MOVING, 0.5))
     evident[:, :-1] |= evident[:, 1:] & (channels[:, Channel.SURFACE, :-1] < 0)  # feet
     return evident
 

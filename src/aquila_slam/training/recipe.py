@@ -14,8 +14,8 @@ class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     seed: int = Field(default=0, ge=0)
-    worlds: int = Field(default=192, ge=1)  # to learn from
-    validation_worlds: int = Field(default=24, ge=1)
+    worlds: int = Field(default=195, ge=1)  # to learn from
+    validation_worlds: int = Field(default=26, ge=1)
     steps: int = Field(default=6000, ge=1)
     network: Literal["gan", "generator", "per-pixel"] = "gan"
     generator_rate: float = Field(default=6e-3, gt=0)

@@ -1,0 +1,77 @@
+"""Each scan adds its static points to the active submap, and clears what it sees through nearby."""
+
+import math
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.motion import deskew
+from aquila_slam.core.range_image import COLUMNS, locate
+from aquila_slam.core.records import JudgedScan, Verdict
+from aquila_slam.core.settings import Settings
+from aquila_slam.core.view import make_view
+from aquila_slam.mapping.atlas import Atlas
+from aquila_slam.mapping.free_space import FREE_RANGE, free_reach
+from aquila_slam.mapping.glance import Glance
+from aquila_slam.mapping.submap import RADIUS
+from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
+from aquila_slam.mapping.wake import mark_wake
+
+BODY = np.float32(0.2)  # m behind its near side that any mover fills
+WAKE = np.float32(1.8)  # m: whoever sets off straight toward us hides the very place where they stood
+CLEARING_PARTS = 3  # each voxel is checked once in this many scans
+SWEEPING = 100  # scans between cleanings in hindsight
+PASSAGE = np.full(COLUMNS, 0.25)  # m round the robot's middle, that its own passage shows to be free
+NEW_VIEW = (0.3, 5)  # m or scans, between additions to the landmarks
+
+
+class Builder:
+    def __init__(self, atlas: Atlas, settings: Settings) -> None:
+        self._atlas, self._settings, self._scans = atlas, settings, 0
+        self._viewed_from, self._viewed_at = np.full(3, np.inf), 0
+
+    def add(self, scan: JudgedScan, glance: Glance) -> None:
+        sweep, height, settings, atlas = (
+            scan.segmented.sweep,
+            scan.segmented.height,
+            self._settings,
+            self._atlas,
+        )
+        xyz, static = deskew(glance.motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
+        T_map_lidar, ranges, part = (
+            atlas.T_map_odom @ glance.motion.pose,
+            locate(xyz)[1],
+            self._scans % CLEARING_PARTS,
+        )
+        depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
+        view = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1)
+        for submap in (atlas.submaps[index] for index in atlas.linked()):
+            if submap.distance_to(T_map_lidar[:3, 3]) < RADIUS + CLEARING_RANGE:
+                submap.voxels.clear_seen_through(view, submap.locate(T_map_lidar), part, CLEARING_PARTS)
+
+        submap = atlas.active
+        pose, kept = submap.locate(T_map_lidar), np.flatnonzero(static & (ranges < settings.map_range))
+        places = se3.apply(pose, xyz.take(kept, axis=0))
+        submap.voxels.add(as_voxels(places, sweep.intensity[kept], height[kept], ranges[kept]))
+        if part == 0:
+            low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
+            submap.mark_free(pose[:3, 3], free_reach(xyz, pose, low, blocking))
+        if (
+            math.dist(pose[:3, 3], self._viewed_from) > NEW_VIEW[0]
+            or self._scans - self._viewed_at >= NEW_VIEW[1]
+        ):
+            self._viewed_from, self._viewed_at, T_submap_robot = (
+                pose[:3, 3],
+                self._scans,
+                pose @ np.linalg.inv(glance.mount),
+            )
+            submap.landmarks.insert(
+                glance.features, glance.motion._replace(pose=pose), scan.segmented.estimate.stamp
+            )
+            submap.tread(T_submap_robot)
+            submap.mark_free(T_submap_robot[:3, 3], PASSAGE)
+        movers = np.flatnonzero((scan.segmented.object >= 0) & ~static & (ranges < FREE_RANGE))
+        mark_wake(submap.wake, se3.apply(pose, xyz.take(movers, axis=0)), height[movers])
+        self._scans, atlas.changing = self._scans + 1, True
+        if self._scans % SWEEPING == 0:
+            atlas.sweep()

@@ -1,0 +1,84 @@
+"""Find the robot in a saved map, follow it there, and say when that fails."""
+
+import math
+
+import numpy as np
+
+from aquila_slam.mapping.atlas import Atlas, Tether
+from aquila_slam.mapping.errand import Errand
+from aquila_slam.mapping.glance import Glance, are_close
+from aquila_slam.mapping.places import recognise
+from aquila_slam.mapping.submap import RADIUS
+
+FOLLOWING = 0.4  # fit, under which a scan gets no pose
+JUMP = (0.5, 0.1)  # m and rad from one scan to the next, beyond which a fit is a coincidence
+PATIENCE = 5  # scans without a pose, after which the whole map is searched
+LONGEST_REST = 20  # scans between searches that keep failing
+HINT = (3.0, math.radians(45.0))  # how far off a given pose may be
+
+
+class Localiser:
+    def __init__(self, atlas: Atlas, patient: bool) -> None:
+        self._atlas, self._errand = atlas, Errand[Tether](patient)
+        self._misses, self._searches, self._rest = PATIENCE, 0, 0
+        self._hint: np.ndarray | None = None  # T_map_robot, until the next scan ties it to the odometry
+        self._hinted: np.ndarray | None = None  # T_map_odom
+
+    def hint(self, T_map_robot: np.ndarray) -> None:
+        self._hint = T_map_robot
+
+    def process(self, glance: Glance) -> bool:
+        """Whether the atlas's tether holds for this scan."""
+        if self._hint is not None:
+            self._hinted, self._hint = self._hint @ glance.mount @ np.linalg.inv(glance.motion.pose), None
+            self._atlas.untie()
+            self._misses, self._rest = PATIENCE, 0
+        if found := self._errand.poll():
+            self._atlas.tie(found)
+        if self._atlas.tether and self._follow(glance, strictly=self._misses >= PATIENCE and not found):
+            self._misses, self._searches, self._rest, self._hinted = 0, 0, 0, None
+            return True
+        self._misses, self._rest = self._misses + 1, self._rest - 1
+        if self._misses >= PATIENCE and self._rest < 0 and not self._errand.busy:
+            self._searches += 1
+            self._rest = min(self._searches, LONGEST_REST)
+            hinted = self._hinted if self._searches % 2 else None  # a hint may be wrong
+            self._errand.start(lambda: self._search(glance, hinted))
+        return False
+
+    def _follow(self, glance: Glance, strictly: bool) -> bool:
+        atlas, pose = self._atlas, glance.motion.pose
+        in_map = atlas.T_map_odom @ pose
+        gaps = [
+            (submap.nearest_footing(submap.locate(in_map)[:3, 3])[1] - 0.5 * (submap is atlas.active), index)
+            for index, submap in enumerate(atlas.submaps)
+            if submap.distance_to(in_map[:3, 3]) < 2 * RADIUS
+        ]
+        if not gaps:
+            return False
+        if atlas.submaps[nearest := min(gaps)[1]] is not atlas.active:
+            atlas.cross_to(nearest)
+        expected = atlas.active.locate(in_map)
+        fix = glance.fix_in(atlas.active, expected)
+        # Once lost, odometry is no guide, and one stretch of corridor is like another.
+        if (
+            fix.fit < FOLLOWING * (1.5 if strictly else 1)
+            or (strictly and not fix.pinned)
+            or not are_close(fix.T_submap_lidar, expected, *JUMP)
+        ):
+            return False
+        atlas.tether = Tether(nearest, fix.T_submap_lidar @ np.linalg.inv(pose))
+        return True
+
+    def _search(self, glance: Glance, T_map_odom: np.ndarray | None) -> Tether | None:
+        def possible(T_map_lidar: np.ndarray) -> bool:
+            if T_map_odom is None:
+                return True
+            hinted = T_map_odom @ glance.motion.pose
+            hinted[2, 3] = T_map_lidar[2, 3]  # a hint has no height
+            return are_close(hinted, T_map_lidar, *HINT)
+
+        sighting = recognise(glance, dict(enumerate(self._atlas.submaps)), possible)
+        return sighting and Tether(
+            sighting.submap, sighting.fix.T_submap_lidar @ np.linalg.inv(glance.motion.pose)
+        )

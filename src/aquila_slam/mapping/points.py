@@ -1,0 +1,37 @@
+"""The 3-D map, composed from the submaps at their present poses."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.mapping.atlas import Atlas
+from aquila_slam.mapping.submap import Submap
+from aquila_slam.mapping.voxel_map import VoxelMap
+
+TILE = 500  # voxels
+
+
+def compose_points(atlas: Atlas) -> Iterator[np.ndarray]:
+    """Rows of x, y, z and intensity, a tile at a time so that the map is never held twice."""
+    tiles: dict[int, VoxelMap] = defaultdict(lambda: VoxelMap(atlas.voxel_size))
+
+    def tiled(submap: Submap) -> tuple[np.ndarray, np.ndarray]:
+        voxels = submap.voxels.standing()
+        voxels["xyz"] = se3.apply(submap.T_map_submap, np.ascontiguousarray(voxels["xyz"]))
+        x, y = np.floor(voxels["xyz"][:, :2].T.astype(float) / atlas.voxel_size).astype(int) // TILE
+        return voxels, (x << 32) + y
+
+    def distinct(keys: np.ndarray) -> np.ndarray:
+        return np.unique(keys[np.diff(keys, prepend=keys[:1] + 1) != 0])
+
+    last_to_touch = {key: submap for submap in atlas.submaps for key in distinct(tiled(submap)[1])}
+    for submap in atlas.submaps:
+        voxels, keys = tiled(submap)
+        for key in distinct(keys):
+            tiles[key].add(voxels.compress(keys == key))
+            tiles[key].pack()
+            if last_to_touch.get(key, submap) is submap:
+                merged = tiles.pop(key).standing()
+                yield np.c_[merged["xyz"], merged["intensity"]]

@@ -1,0 +1,46 @@
+"""Where movers have been. What was only glimpsed there, before or after, was one of them."""
+
+import math
+
+import numpy as np
+
+from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.vectors import Vector, load, transform
+from aquila_slam.mapping.voxel_map import GONE
+
+CELL, HALF = 0.2, 256  # m; cells to each side of a submap's origin
+SOLES, HAT = 0.07, 0.25  # m above the ground, and above a mover's highest point
+GLIMPSED = 12  # hits
+COLUMN = np.dtype([("hits", "u2"), ("low", "f4"), ("high", "f4")])
+
+
+def blank_wake() -> np.ndarray:
+    return np.zeros((2 * HALF, 2 * HALF), COLUMN)
+
+
+@inlined
+def _cell(place: Vector) -> tuple[int, int]:
+    """Whatever lies outside falls on the rim, which is never marked."""
+    row, column = math.floor(place[1] / CELL) + HALF, math.floor(place[0] / CELL) + HALF
+    return min(max(row, 0), 2 * HALF - 1), min(max(column, 0), 2 * HALF - 1)
+
+
+@kernel
+def mark_wake(wake: np.ndarray, xyz: np.ndarray, heights: np.ndarray) -> None:
+    for i in range(len(xyz)):
+        cell = _cell(load(xyz[i]))
+        if min(cell) > 0 and max(cell) < 2 * HALF - 1:
+            column, low, high = wake[cell], xyz[i, 2] - heights[i] + SOLES, xyz[i, 2] + HAT
+            column.low = min(column.low, low) if column.hits else low
+            column.high = max(column.high, high) if column.hits else high
+            column.hits += column.hits < 60_000
+
+
+@kernel
+def sweep_away(voxels: np.ndarray, T_wake_voxels: np.ndarray, wake: np.ndarray) -> None:
+    for voxel in voxels:
+        if voxel.hits <= GLIMPSED and voxel.misses != GONE:
+            place = transform(T_wake_voxels, load(voxel.xyz))
+            column = wake[_cell(place)]
+            if column.hits > voxel.hits and column.low < place[2] < column.high:
+                voxel.misses = GONE
