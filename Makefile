@@ -3,23 +3,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .cache/peers
+ROS := .cache/ros
 
-.PHONY: demo test benchmark sweep
+.PHONY: demo test test-core test-ros benchmark
 
 demo: .venv/installed
 	$(BIN)/aquila-slam demo -o out/demo
 
-test: .venv/installed-dev
+test: test-core test-ros
+
+test-core: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/aquila-slam compile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# On community builds of ROS 2 from PyPI. In a real ROS workspace, `pytest test/ros` is enough.
+test-ros: $(ROS)/installed
+	$(ROS)/bin/pytest test/ros
 
 benchmark: .venv/installed $(PEERS)/installed
 	$(BIN)/python benchmarks/compare.py $(PEERS)/bin/python $(ARGS)
-
-sweep: .venv/installed
-	$(BIN)/python benchmarks/sweep.py $(ARGS)
 
 .venv/installed: setup.py
 	$(PYTHON) -m venv .venv
@@ -28,6 +33,12 @@ sweep: .venv/installed
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(ROS)/installed: setup.py test/ros/requirements.txt
+	$(PYTHON) -m venv $(ROS)
+	$(ROS)/bin/pip install --quiet --requirement test/ros/requirements.txt --editable .
+	$(ROS)/bin/python test/ros/generate_messages.py
 	touch $@
 
 $(PEERS)/installed: benchmarks/peers.txt

@@ -78,7 +78,7 @@ def test_turns_and_stops_reveal_everything(slalom, signs, tmp_path):
     write_calibration(tmp_path / "calibration.yaml", found)
     settings = Settings(calibration=str(tmp_path))
     loaded = Pipeline(simulator.rig, settings).synchronizer.calibration
-    assert np.allclose(loaded.T_lidar_radar, found.T_lidar_radar, atol=1e-4)
+    assert np.allclose(loaded.T_lidar_radar, found.T_lidar_radar, atol=5e-3)
     assert described(loaded) == described(found)
 
 

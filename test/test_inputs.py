@@ -74,10 +74,8 @@ def test_any_cloud_layout_gives_the_same_scan(data, driver, code, order):
 def test_broken_clouds_are_named():
     message = cloud_message([(name, 7, XYZ[:, 0]) for name in "xyz"])
     message.data = message.data[:-1]
-    with pytest.raises(UserError, match="does not match its stated layout"):
-        decode_cloud(message)
-    with pytest.raises(UserError, match="needs x, y and z"):
-        decode_cloud(cloud_message([("range", 7, XYZ[:, 0])]))
+    assert "does not match its stated layout" in decode_cloud(message).defect
+    assert "no x, y and z" in decode_cloud(cloud_message([("range", 7, XYZ[:, 0])])).defect
 
 
 def converted(bag, destination, *options):
@@ -112,7 +110,9 @@ def test_every_kind_of_bag_holds_what_was_simulated(simulation, tmp_path, form):
     for read, made in zip(recording, simulator, strict=True):
         assert type(read) is type(made)
         assert all(
-            np.allclose(value, getattr(made, name), rtol=0, atol=1e-5) for name, value in vars(read).items()
+            np.allclose(value, getattr(made, name), rtol=0, atol=1e-5)
+            for name, value in vars(read).items()
+            if not isinstance(value, str)
         )
 
 

@@ -127,3 +127,4 @@ def test_movers_leave_the_map_in_hindsight():
     scores = Scorecard(Simulator("crowd", 504, duration=20)).drive().map_scores()
     assert scores["map_sa"] > 99.5
     assert scores["map_aa"] > 98.5
+    assert min(scores["floor_free"], scores["walls_occupied"]) > 99

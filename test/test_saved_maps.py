@@ -10,13 +10,14 @@ from PIL import Image, ImageDraw
 
 from aquila_slam import Pipeline, Settings, UserError, save
 from aquila_slam.core import se3
+from aquila_slam.evaluation.trajectory import alignment
 from aquila_slam.inputs.point_files import read_points
 from aquila_slam.mapping.graph import edge, optimised
 from aquila_slam.mapping.grid import FREE, OCCUPIED
 from aquila_slam.outputs.saved_map import read_atlas
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
-from aquila_slam.simulation.simulator import Simulator
+from aquila_slam.simulation.simulator import EPOCH, Simulator
 from aquila_slam.simulation.world import World
 
 
@@ -60,7 +61,7 @@ def site(tmp_path_factory):
     def drifting(scan):
         estimate, glance = register(scan)
         drift = se3.from_parts(
-            np.array([0.06, 0.05, 0.02]) * (estimate.stamp - simulator.trajectory().stamps[0]), (0, 0, 0)
+            np.array([0.16, 0.12, 0.03]) * np.clip(estimate.stamp - EPOCH - 8, 0, 10), (0, 0, 0)
         )
         motion = estimate.motion._replace(pose=drift @ estimate.motion.pose)
         return replace(estimate, motion=motion), glance._replace(motion=motion)
@@ -74,7 +75,7 @@ def site(tmp_path_factory):
     stamps, poses = pipeline.trajectory()
     return (
         folder,
-        poses[0] @ np.linalg.inv(simulator.trajectory().at(stamps[:1])[0]),
+        alignment(simulator.trajectory().at(stamps), poses),
         simulator,
         pipeline,
         drifter,

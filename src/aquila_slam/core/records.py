@@ -133,7 +133,7 @@ class EgoVelocity(NamedTuple):
 class SyncedScan:
     stamp: float  # the middle of the sweep
     sweep: Sweep
-    usable: np.ndarray  # which of the message's points are in the sweep
+    usable: np.ndarray  # which of the message's points are in the sweep, at its end
     times_inferred: bool
     radar: np.ndarray  # of RADAR_RETURN
     ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, likeliest first
@@ -230,5 +230,6 @@ class JudgedScan:
         """A `Label` for each point of the message, in its order."""
         usable = self.segmented.synced.usable
         labels = np.full(len(usable), Label.UNUSABLE, np.uint32)
-        labels[usable] = np.where(self.verdict == Verdict.STATIC, Label.STATIC, Label.MOVING)
+        own = self.verdict[-np.count_nonzero(usable) :]
+        labels[usable] = np.where(own == Verdict.STATIC, Label.STATIC, Label.MOVING)
         return labels

@@ -27,6 +27,7 @@ CENTROID_NOISE, EDGE_NOISE = 0.035, 0.06  # m
 CAR_WIDTH, BUS_WIDTH, ASPECT = 1.45, 2.5, 2.4  # m, m, and a car's length by its width
 SMALLEST, LARGEST = 0.3, (LONGEST_MOVER, 3.2)  # m
 EDGE_GATE = 0.35  # m, beyond which an edge is a shadow's and not the mover's
+UNMEASURED = 3.0  # m, as a deviation
 SHRINKAGE = (0.1, 0.01)  # of the unseen part of a box, each scan: for the small, and for vehicles
 
 
@@ -118,7 +119,7 @@ def _by_edges(
         from_low = abs(by_low - predicted) < abs(by_high - predicted)
     centre = by_low if from_low else by_high
     if abs(centre - predicted) > EDGE_GATE + 2 * doubt:
-        return min(max(predicted, min(by_low, by_high)), max(by_low, by_high)), 10 * EDGE_NOISE, 0.0
+        return min(max(predicted, min(by_low, by_high)), max(by_low, by_high)), UNMEASURED, 0.0
     facing = sensor < low if from_low else sensor > high
     return (
         centre,

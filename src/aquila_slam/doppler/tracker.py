@@ -10,6 +10,7 @@ from aquila_slam.core.tables import table
 NONE = -1
 AGILITY = 0.5  # m^2/s^3: how fast a velocity is forgotten
 FIRST_SPEED = 4.0  # m/s, as a standard deviation
+CARRIED = 7.0  # m/s of doubt for each metre
 GATE = 3.5  # standard deviations
 CONFIRMING_ODDS, CONFIRMING_TRAVEL = 14.0, 0.2  # as a logarithm, against clutter; m
 LEAST_CLUTTER, VIEW, CLUTTER_MEMORY = 0.3, 1600.0, 5  # detections a scan; m^2; scans
@@ -233,6 +234,13 @@ def _absorb(
         for axis in range(2):
             target.state[axis] += detection.shift[axis]
             target.birthplace[axis] += detection.shift[axis]
+            # A box that had to be carried to its points, and not for growing, has the wrong velocity.
+            carried = (
+                abs(detection.shift[axis])
+                - abs(detection.size[0] - target.size[0])
+                - abs(detection.size[1] - target.size[1])
+            )
+            target.covariance[2 + axis, 2 + axis] += (CARRIED * max(carried, 0.0)) ** 2
         for axis in range(3):
             target.size[axis] = detection.size[axis]
         target.yaw, target.bottom, target.seen_at = detection.yaw, detection.bottom, stamp

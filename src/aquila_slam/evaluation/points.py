@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from aquila_slam.core.records import Label
 from aquila_slam.evaluation.truth import PointClass
+from aquila_slam.mapping.grid import FREE, OCCUPIED, Grid
 
 SCORED_RANGE = 30.0  # m
 MAP_RADIUS = 0.15  # m
@@ -62,3 +64,30 @@ class MapScore:
     def scores(self) -> dict[str, float | None]:
         sa, da = _percent(self._kept, self._static), _percent(self._removed, self._movers)
         return {"map_sa": sa, "map_da": da, "map_aa": None if sa is None or da is None else (sa * da) ** 0.5}
+
+
+def grid_scores(grid: Grid, places: np.ndarray, truth: np.ndarray) -> dict[str, float | None]:
+    """Of the cells in which floor was seen, 0.3 m or more from any obstacle, how many are free.
+
+    Of those in which an obstacle was seen, how many are occupied or next to one that is.
+    """
+    columns, rows = np.clip(grid.cell(places[:, :2]), 0, np.array(grid.cells.shape[::-1]) - 1).T
+
+    def seen(lowest: float, highest: float) -> np.ndarray:
+        chosen = (
+            (truth["class"] == PointClass.STATIC) & (truth["height"] > lowest) & (truth["height"] < highest)
+        )
+        cells = np.zeros(grid.cells.shape, bool)
+        cells[rows[chosen], columns[chosen]] = True
+        return cells
+
+    floor, walls = (
+        seen(-0.01, 0.01) & ~ndimage.binary_dilation(seen(0.05, 1.6), iterations=3),
+        seen(0.25, 1.3),
+    )
+    return {
+        "floor_free": _percent((grid.cells[floor] == FREE).sum(), floor.sum()),
+        "walls_occupied": _percent(
+            (ndimage.maximum_filter(grid.cells, 3)[walls] == OCCUPIED).sum(), walls.sum()
+        ),
+    }

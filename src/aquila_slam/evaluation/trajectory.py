@@ -58,12 +58,19 @@ def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
+def alignment(estimated: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The rigid transform that brings the estimated positions nearest to the true ones."""
+    ours, theirs = estimated[:, :3, 3], true[:, :3, 3]
+    u, _, vt = np.linalg.svd((theirs - theirs.mean(axis=0)).T @ (ours - ours.mean(axis=0)))
+    T_true_estimated = np.eye(4)
+    T_true_estimated[:3, :3] = u @ np.diag([1.0, 1.0, np.linalg.det(u @ vt)]) @ vt
+    T_true_estimated[:3, 3] = theirs.mean(axis=0) - T_true_estimated[:3, :3] @ ours.mean(axis=0)
+    return T_true_estimated
+
+
 def absolute_error(estimated: np.ndarray, true: np.ndarray) -> float:
     """ATE: the RMS of position errors after rigid alignment."""
-    ours, theirs = (poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0) for poses in (estimated, true))
-    u, _, vt = np.linalg.svd(theirs.T @ ours)
-    rotation = u @ np.diag([1.0, 1.0, np.linalg.det(u @ vt)]) @ vt
-    return _rms(np.linalg.norm(ours @ rotation.T - theirs, axis=1))
+    return _rms(np.linalg.norm((alignment(estimated, true) @ estimated - true)[:, :3, 3], axis=1))
 
 
 def relative_error(estimated: np.ndarray, true: np.ndarray, length: float) -> tuple[float, float] | None:

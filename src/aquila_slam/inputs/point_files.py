@@ -43,7 +43,10 @@ def _header(file: Path) -> bytes:
 def _pcd(file: Path) -> np.ndarray:
     from pypcd4 import PointCloud  # slow to import
 
-    promised = re.search(rb"^POINTS\s+(\d+)", _header(file), re.MULTILINE)
+    header = _header(file).partition(b"\nDATA")[0]
+    if re.search(rb"^\s*COUNT.*(?:[\d_]{4}|\d[eE.])", header, re.MULTILINE | re.IGNORECASE):
+        raise ValueError("its header gives a field thousands of values for each point")
+    promised = re.search(rb"^POINTS\s+(\d+)", header, re.MULTILINE)
     if promised and int(promised[1]) > MOST_EXPANSION * file.stat().st_size:
         raise ValueError("its header promises more points than it could hold")
     points = np.atleast_1d(PointCloud.from_path(file).pc_data)

@@ -14,7 +14,7 @@ from aquila_slam.mapping.atlas import Atlas
 from aquila_slam.mapping.free_space import FREE_RANGE, free_reach
 from aquila_slam.mapping.glance import Glance
 from aquila_slam.mapping.submap import RADIUS
-from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
+from aquila_slam.mapping.voxel_map import CLEARING_RANGE, are_upright, as_voxels
 from aquila_slam.mapping.wake import mark_wake
 
 BODY = np.float32(0.2)  # m behind its near side that any mover fills
@@ -38,9 +38,9 @@ class Builder:
             self._atlas,
         )
         xyz, static = deskew(glance.motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
-        T_map_lidar, ranges, part = (
+        T_map_lidar, (columns, ranges), part = (
             atlas.T_map_odom @ glance.motion.pose,
-            locate(xyz)[1],
+            locate(xyz),
             self._scans % CLEARING_PARTS,
         )
         depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
@@ -52,7 +52,8 @@ class Builder:
         submap = atlas.active
         pose, kept = submap.locate(T_map_lidar), np.flatnonzero(static & (ranges < settings.map_range))
         places = se3.apply(pose, xyz.take(kept, axis=0))
-        submap.voxels.add(as_voxels(places, sweep.intensity[kept], height[kept], ranges[kept]))
+        upright = are_upright(view, columns[kept], sweep.beam[kept])
+        submap.voxels.add(as_voxels(places, sweep.intensity[kept], height[kept], ranges[kept], upright))
         if part == 0:
             low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
             submap.mark_free(pose[:3, 3], free_reach(xyz, pose, low, blocking))

@@ -1,7 +1,5 @@
 """Find the robot in a saved map, follow it there, and say when that fails."""
 
-import math
-
 import numpy as np
 
 from aquila_slam.mapping.atlas import Atlas, Tether
@@ -14,7 +12,6 @@ FOLLOWING = 0.4  # fit, under which a scan gets no pose
 JUMP = (0.5, 0.1)  # m and rad from one scan to the next, beyond which a fit is a coincidence
 PATIENCE = 5  # scans without a pose, after which the whole map is searched
 LONGEST_REST = 20  # scans between searches that keep failing
-HINT = (3.0, math.radians(45.0))  # how far off a given pose may be
 
 
 class Localiser:
@@ -71,14 +68,8 @@ class Localiser:
         return True
 
     def _search(self, glance: Glance, T_map_odom: np.ndarray | None) -> Tether | None:
-        def possible(T_map_lidar: np.ndarray) -> bool:
-            if T_map_odom is None:
-                return True
-            hinted = T_map_odom @ glance.motion.pose
-            hinted[2, 3] = T_map_lidar[2, 3]  # a hint has no height
-            return are_close(hinted, T_map_lidar, *HINT)
-
-        sighting = recognise(glance, dict(enumerate(self._atlas.submaps)), possible)
+        hint = None if T_map_odom is None else T_map_odom @ glance.motion.pose
+        sighting = recognise(glance, dict(enumerate(self._atlas.submaps)), hint)
         return sighting and Tether(
             sighting.submap, sighting.fix.T_submap_lidar @ np.linalg.inv(glance.motion.pose)
         )

@@ -4,7 +4,7 @@ Nothing is summarised into a descriptor, so sixteen beams do as well as more, an
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ BAND = (0.2, 4.0)  # m above the robot's wheels
 PEAKS, FINALISTS = 4, 8  # for each submap, and in all
 SLACK = (0.7 * CELL, math.pi / HEADINGS)
 SAME_PLACE = (1.0, math.radians(8.0))
+HINT = (2.0, math.radians(45.0))  # how far off one may be
 CONVINCING = 0.6  # fit
 MARGIN = (1.5, 0.04)  # a rival must leave this many times as much unexplained, and this much more
 
@@ -36,11 +37,11 @@ class Sighting(NamedTuple):
 
 
 def recognise(
-    glance: Glance, submaps: Mapping[int, Submap], possible: Callable[[np.ndarray], bool] = lambda _: True
+    glance: Glance, submaps: Mapping[int, Submap], hint: np.ndarray | None = None
 ) -> Sighting | None:
     """The one place that fits. If two do, as among identical aisles, neither is given.
 
-    `possible` rules on a T_map_lidar, and what it rules out is no rival.
+    `hint` is roughly T_map_lidar. What lies farther from it is no rival.
     """
     probes = _probes(glance)
     if len(probes) < FEWEST / 3:
@@ -49,7 +50,7 @@ def recognise(
         (
             (score, index, pose)
             for index, submap in submaps.items()
-            for score, pose in _peaks(probes, submap, glance.mount)
+            for score, pose in _peaks(probes, submap, glance.mount, hint)
         ),
         key=lambda peak: -peak[0],
     )
@@ -57,9 +58,9 @@ def recognise(
     found: list[tuple[Sighting, np.ndarray]] = []
     for score, index, pose in peaks:
         in_map = submaps[index].T_map_submap @ pose
-        if score < 0.7 * peaks[0][0] or len(tried) == FINALISTS:
+        if score <= 0.7 * peaks[0][0] or len(tried) == FINALISTS:
             break
-        if possible(in_map) and not any(are_close(in_map, other, *SAME_PLACE) for other in tried):
+        if not any(are_close(in_map, other, *SAME_PLACE) for other in tried):
             tried.append(in_map)
             fix = glance.fix_in(submaps[index], pose, SLACK)
             found.append((Sighting(index, fix), submaps[index].T_map_submap @ fix.T_submap_lidar))
@@ -86,7 +87,9 @@ def _probes(glance: Glance) -> np.ndarray:
     return flat[chosen, :2] / CELL
 
 
-def _peaks(probes: np.ndarray, submap: Submap, mount: np.ndarray) -> list[tuple[int, np.ndarray]]:
+def _peaks(
+    probes: np.ndarray, submap: Submap, mount: np.ndarray, hint: np.ndarray | None
+) -> list[tuple[int, np.ndarray]]:
     """Scores, each with a T_submap_lidar."""
     if not len(submap.footings):
         return []
@@ -98,6 +101,15 @@ def _peaks(probes: np.ndarray, submap: Submap, mount: np.ndarray) -> list[tuple[
     scores = _correlate(_plan(submap.landmarks.items()), probes, bottom, top).reshape(HEADINGS, -1, SIDE)[
         :, :, left:right
     ]
+    if hint is not None:
+        robot = submap.locate(hint) @ np.linalg.inv(mount)
+        x, y = (np.array(np.meshgrid(range(left, right), range(bottom, top))) + 0.5 - HALF) * CELL
+        facing = np.cos(np.arange(HEADINGS) * math.tau / HEADINGS - math.atan2(robot[1, 0], robot[0, 0]))
+        scores = (
+            scores
+            * (np.hypot(x - robot[0, 3], y - robot[1, 3]) < HINT[0])
+            * (facing > math.cos(HINT[1]))[:, None, None]
+        )
     best, peaks = scores.max(axis=0), []
     for _ in range(PEAKS):
         row, column = np.unravel_index(best.argmax(), best.shape)

@@ -99,15 +99,13 @@ class Mapper:
             features["doubt"] = 0.0
         radar = [scan.ego_velocity] if scan.ego_velocity else []
         estimate = odometry.align(features, quick.stamp, radar, guess, segmented.synced.aids)
-        before = odometry.previous
-        if (
-            before
-            and (guess is None or quick.stamp - before.stamp > LONGEST_PREDICTION)
-            and estimate.fit < LOST * before.fit
-            and before.knows_twist
-        ):
-            self._lose_track()
-            return self._register(scan)
+        if self._last and odometry.previous and odometry.previous.knows_twist:
+            interrupted = guess is None or quick.stamp - odometry.previous.stamp > LONGEST_PREDICTION
+            if interrupted and (
+                estimate.fit < LOST * odometry.previous.fit or quick.fit < LOST * self._last.estimate.fit
+            ):
+                self._lose_track()
+                return self._register(scan)
         odometry.insert(features)
         self._last = segmented
         return estimate, Glance.of(features, estimate.motion, segmented.mount)

@@ -12,6 +12,8 @@ CLEARING_RANGE = 35.0  # m
 CLEARING_REACH = 0.08  # m: only a beam through the voxel itself can clear it
 FOOT_RANGE = 12.0  # m, within which a beam can tell a foot from the ground
 RELISTING = 9  # scans
+STURDY, STURDY_REACH = 6, 0.012  # hits, m
+PLUMB = 0.08  # m between the returns of two rings, as seen from above
 SURE_GROUND = 20  # hits
 MOST_HITS = 200
 GONE = 255
@@ -24,17 +26,34 @@ VOXEL = np.dtype(
         ("nearest", "u1"),  # m
         ("hits", "u1"),
         ("misses", "u1"),  # in a row, or GONE
+        ("upright", "?"),  # it has been seen with something straight above or below it
     ]
 )
 HEIGHT_STEP = 0.04  # m
 
 
-def as_voxels(xyz: np.ndarray, intensity: np.ndarray, height: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+def as_voxels(
+    xyz: np.ndarray, intensity: np.ndarray, height: np.ndarray, ranges: np.ndarray, upright: np.ndarray
+) -> np.ndarray:
     """Points as voxels of one hit each."""
     voxels = np.zeros(len(xyz), VOXEL)
+    voxels["upright"] = upright
     voxels["xyz"], voxels["intensity"], voxels["nearest"], voxels["hits"] = xyz, intensity, ranges, 1
     voxels["height"] = np.clip(np.rint(height / HEIGHT_STEP), -127, 127)
     return voxels
+
+
+@kernel
+def are_upright(view: View, columns: np.ndarray, beams: np.ndarray) -> np.ndarray:
+    """For points of the scan that made the view."""
+    upright = np.zeros(len(columns), np.bool_)
+    for i in range(len(columns)):
+        own = view.beams[columns[i], beams[i]]
+        for row in range(max(beams[i] - 1, 0), min(beams[i] + 2, view.beams.shape[1])):
+            other = view.beams[columns[i], row]
+            gap = own.range * (1 - own.rise**2 / 2) - other.range * (1 - other.rise**2 / 2)
+            upright[i] |= row != beams[i] and abs(gap) < PLUMB
+    return upright
 
 
 class VoxelMap:
@@ -62,7 +81,13 @@ class VoxelMap:
             self._suspects = _suspects(self.all(), sensor)
         start, stop = (len(self._suspects[0]) * each // parts for each in (part, part + 1))
         numbers, places = (each[start:stop] for each in self._suspects)
-        residuals = look(view, se3.between(T_submap_lidar, np.eye(4)), places, CLEARING_REACH)
+        T_lidar_submap = se3.between(T_submap_lidar, np.eye(4))
+        residuals = look(view, T_lidar_submap, places, CLEARING_REACH)
+        # A table top fits between two beams, and is cleared only by one right through it.
+        passed = np.flatnonzero((residuals > 0) & (residuals < np.inf))
+        voxels = self._voxels.take(numbers[passed])
+        sturdy = passed[(voxels["hits"] > STURDY) & ~voxels["upright"]]
+        residuals[sturdy] = look(view, T_lidar_submap, places[sturdy], STURDY_REACH)
         _count_misses(self._voxels, numbers, residuals, sensor)
 
     def all(self) -> np.ndarray:
@@ -99,6 +124,7 @@ def _absorb(voxel: Record, addition: Record) -> None:
     store(voxel.xyz, advance(load(voxel.xyz), subtract(load(addition.xyz), load(voxel.xyz)), share))
     voxel.intensity += (addition.intensity - voxel.intensity) * share
     voxel.hits, voxel.misses = min(voxel.hits + addition.hits, MOST_HITS), 0
+    voxel.upright |= addition.upright
     if addition.nearest < voxel.nearest or (addition.nearest == voxel.nearest and addition.height == 0):
         voxel.height, voxel.nearest = addition.height, addition.nearest
 

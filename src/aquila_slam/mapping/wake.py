@@ -10,6 +10,7 @@ from aquila_slam.mapping.voxel_map import GONE
 
 CELL, HALF = 0.2, 256  # m; cells to each side of a submap's origin
 SOLES, HAT = 0.07, 0.25  # m above the ground, and above a mover's highest point
+MARGIN = 0.1  # m
 GLIMPSED = 12  # hits
 COLUMN = np.dtype([("hits", "u2"), ("low", "f4"), ("high", "f4")])
 
@@ -28,7 +29,8 @@ def _cell(place: Vector) -> tuple[int, int]:
 @kernel
 def mark_wake(wake: np.ndarray, xyz: np.ndarray, heights: np.ndarray) -> None:
     for i in range(len(xyz)):
-        cell = _cell(load(xyz[i]))
+        # Each point leans toward one of four corners in turn, so that together they mark a margin.
+        cell = _cell((xyz[i, 0] + MARGIN * (1 - 2 * (i & 1)), xyz[i, 1] + MARGIN * (1 - (i & 2)), 0.0))
         if min(cell) > 0 and max(cell) < 2 * HALF - 1:
             column, low, high = wake[cell], xyz[i, 2] - heights[i] + SOLES, xyz[i, 2] + HAT
             column.low = min(column.low, low) if column.hits else low

@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.mapping.grid import FREE, OCCUPIED, UNKNOWN, Grid
+from aquila_slam.mapping.grid import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, Grid
 
 # The count has a fixed width, so that it can be filled in after the points have been streamed.
 PCD_HEADER = """\
@@ -41,7 +41,7 @@ def read_grid(image: Path, like: Grid) -> np.ndarray:
     """The cells of an image that `write_grid` wrote, however an editor has since saved it."""
     from PIL import Image  # slow to import
 
-    Image.MAX_IMAGE_PIXELS = 2 * like.cells.size
+    Image.MAX_IMAGE_PIXELS = 2 * MAX_CELLS
     try:
         with Image.open(image) as picture:
             if picture.size != like.cells.shape[::-1]:

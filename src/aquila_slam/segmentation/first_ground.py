@@ -1,5 +1,7 @@
 """Where the ground lies under the LiDAR, from the planes of one scan."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aquila_slam.core import se3
@@ -11,26 +13,31 @@ SAME_NORMAL = np.cos(np.radians(10.0))
 MAX_TILT = np.radians(50.0)  # of an unknown mount
 MAX_SLOPE = np.radians(12.0)  # against a known one
 USUAL_HEIGHT = 0.7  # m, where no ground shows at all
-SKYWARD = 0.9
+SKYWARD, CLEARLY = 0.9, 5.0  # ratios of returns
 CANDIDATES = 300
+
+
+class Plane(NamedTuple):
+    up: np.ndarray
+    height: float  # of the LiDAR above it
+    merit: float = 0.0
 
 
 def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np.ndarray, float]:
     """The map frame's T_map_lidar, and the LiDAR's height above the ground."""
     if T_base_lidar is not None:
         plane = _lowest_plane(image, T_base_lidar[2, :3].copy(), MAX_SLOPE)
-        return T_base_lidar, plane[1] if plane else max(float(T_base_lidar[2, 3]), 0.1)
+        return T_base_lidar, plane.height if plane else max(float(T_base_lidar[2, 3]), 0.1)
     upward = np.array([0.0, 0.0, 1.0])
-    plane = _lowest_plane(image, upward, MAX_TILT)
-    # Every beam that points at the ground returns. If the first ring sees sky instead, we are upside down.
+    plane = _lowest_plane(image, upward, MAX_TILT) or Plane(upward, USUAL_HEIGHT)
+    # Every beam that points at the ground returns. If the first ring sees sky instead, we may be upside down.
     first_ring, last_ring = np.count_nonzero(image.range[[0, -1]], axis=1)
-    if plane is None and first_ring < SKYWARD * last_ring:
-        plane = _lowest_plane(image, -upward, MAX_TILT)
-    up, height = plane or (upward, USUAL_HEIGHT)
-    return se3.levelling(up, height), height
+    if first_ring < SKYWARD * last_ring and (overhead := _lowest_plane(image, -upward, MAX_TILT)):
+        plane = overhead if overhead.merit > CLEARLY * max(plane.merit, 10) else plane
+    return se3.levelling(plane.up, plane.height), plane.height
 
 
-def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> tuple[np.ndarray, float] | None:
+def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane | None:
     """Ground is not the largest level plane, which may be a table: it is the one with nothing beneath it."""
     features = extract_features(image, up)
     level = features[features["normal"] @ up > np.cos(max_tilt)]
@@ -50,7 +57,7 @@ def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> tuple[n
             heights = (points - centre) @ normal
             merit = (np.abs(heights) < ON_PLANE).sum() - 3 * (heights < -0.25).sum()
             if merit > most and centre @ normal < 0:
-                best, most = (normal, float(-centre @ normal)), merit
+                best, most = Plane(normal, float(-centre @ normal), merit), merit
     return best
 
 

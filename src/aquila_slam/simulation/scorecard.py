@@ -7,15 +7,17 @@ import numpy as np
 
 from aquila_slam.core.records import RadarScan, Scan, TargetClass
 from aquila_slam.core.tables import table
-from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
+from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore, grid_scores
 from aquila_slam.evaluation.tracks import MOVER, TrackScore
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired, place_each
+from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.points import compose_points
 from aquila_slam.outputs.tracks import in_map
 from aquila_slam.pipeline import Pipeline, Result
 from aquila_slam.simulation.simulator import EPOCH, LidarMessage, Simulator
 
 BRISK = 0.5  # m/s of radial speed
+GRID_RANGE = 20.0  # m
 MAP_SAMPLING = 37  # shares no factor with the number of beams
 
 
@@ -46,8 +48,10 @@ class Scorecard:
             Trajectory(*self.pipeline.trajectory()),
         )
         stamps, xyz, truth = map(np.concatenate, zip(*self._samples, strict=True))
-        score.add(place_each(estimate.at(stamps), xyz), truth)
-        return score.scores()
+        places, near = place_each(estimate.at(stamps), xyz), np.linalg.norm(xyz, axis=1) < GRID_RANGE
+        score.add(places, truth)
+        grid = compose_grid(self.pipeline.mapper.atlas(), self.pipeline.settings)
+        return score.scores() | grid_scores(grid, places[near], truth[near])
 
     def _records(self) -> Iterator[Scan | RadarScan]:
         for message in self.simulator.messages():

@@ -61,7 +61,7 @@ class Calibrator:
 
     def fit(self, until: float) -> None:
         steps = [step for step in self._steps.copy() if until - 2 * WINDOW < step[0] < until]
-        rows, old = self._returns, self._returns["stamp"] < until - WINDOW
+        rows, old = self._returns, self._returns["stamp"] - self.calibration.delay < until - WINDOW
         self._returns = rows[~old]
         if len(steps) < 2:
             return

@@ -30,6 +30,7 @@ from aquila_slam.sync.calibrator import Calibrator
 from aquila_slam.sync.ego_velocity import Speedometer, ego_velocities
 from aquila_slam.sync.returns import REPORTED, as_reported, placed
 from aquila_slam.sync.timeline import Timeline
+from aquila_slam.sync.turns import Turns
 
 MIN_POINTS = 100
 OTHER_CLOCK, STRANGE_SCANS = 0.3, 5  # s, for so many scans running
@@ -46,7 +47,7 @@ class Synchronizer:
         self.mount_lidar(rig.T_base_lidar)
         self._calibrator: Calibrator | None = None
         self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
-        self._speedometer, self._aids = Speedometer(), AidBuffer()
+        self._speedometer, self._aids, self._turns = Speedometer(), AidBuffer(), Turns()
         self._timeline, self._strange_scans, self._arrivals = Timeline(settings.rate), 0, 0
         self.mount_radar(rig.T_lidar_radar)
 
@@ -86,6 +87,7 @@ class Synchronizer:
     def process(self, scan: Scan) -> SyncedScan:
         """Never waits for the radar: returns that come late go with the next scan."""
         sweep, usable, stamp = self._sweep_of(scan)
+        sweep, stamp = self._turns.completed(sweep, stamp)
         before = self._timeline.stamp
         if not self._timeline.admit(stamp):
             raise UnusableScan("a stamp no later than the one before")
