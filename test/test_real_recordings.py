@@ -97,7 +97,8 @@ def test_street_crossing(real, degrees, skip):
 
     points, cells = trail(pipeline, scans, road_and_crossing)
     assert points <= 10  # of about 5,700 voxels that the movers pass through
-    assert cells <= (1 if skip else 0)  # a wheel of the first scan, in a pole's shadow ever after
+    assert cells == 0
+    print("POINTS", points)
 
 
 @variants
@@ -135,3 +136,29 @@ def test_highway(real, degrees, skip, use_radar):
     assert forward == pytest.approx(3.0 * (32 - skip), rel=0.0075)
     assert abs(left) < 2
     assert abs(up) < 1
+
+
+def test_the_vehicles_on_the_highway_are_tracked_and_left_out_of_the_map(real):
+    recording = open_recording(real("highway-radar") / "bag")
+    pipeline, results = drive(recording, recording.rig)
+    mount, points = recording.rig.T_base_lidar, maps(pipeline)[0]
+    rows = np.loadtxt(
+        real("highway-radar") / "boxes.csv", delimiter=",", skiprows=1, usecols=(0, *range(3, 10))
+    )
+    tracked, left, seen = [], 0, 0
+    for result in results[8:]:
+        xyz, tracks = (
+            se3.apply(mount, result.scan.segmented.xyz),
+            se3.apply(mount, result.scan.tracks["xyz"].copy()),
+        )
+        mapped = se3.apply(mount @ np.linalg.inv(result.estimate.motion.pose), points)
+        for box in rows[
+            (np.abs(rows[:, 0] - result.estimate.stamp) < 0.05) & (np.hypot(*rows[:, 1:3].T) < 50)
+        ]:
+            raised = box + np.r_[0, 0, 0, 0.15, 0, 0, -0.3, 0]
+            if (count := in_box(xyz, raised).sum()) >= 10:
+                tracked.append(in_box(tracks * (1, 1, 0) + (0, 0, box[3]), box, margin=1.5).any())
+                left, seen = left + in_box(mapped, raised).sum(), seen + count
+    print("HIGHWAY", len(tracked), np.mean(tracked), left, seen)
+    assert len(tracked) > 30 and np.mean(tracked) > 0.9
+    assert left < 0.02 * seen

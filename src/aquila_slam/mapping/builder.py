@@ -9,13 +9,13 @@ from aquila_slam.core.motion import deskew
 from aquila_slam.core.range_image import COLUMNS, locate
 from aquila_slam.core.records import JudgedScan, Verdict
 from aquila_slam.core.settings import Settings
-from aquila_slam.core.view import make_view
+from aquila_slam.core.view import View, make_view
 from aquila_slam.mapping.atlas import Atlas
 from aquila_slam.mapping.free_space import FREE_RANGE, free_reach
 from aquila_slam.mapping.glance import Glance
 from aquila_slam.mapping.submap import RADIUS
 from aquila_slam.mapping.voxel_map import CLEARING_RANGE, are_upright, as_voxels
-from aquila_slam.mapping.wake import mark_wake
+from aquila_slam.mapping.wake import GLIMPSED, mark_wake, path_before
 
 BODY = np.float32(0.2)  # m behind its near side that any mover fills
 WAKE = np.float32(1.8)  # m: whoever sets off straight toward us hides the very place where they stood
@@ -29,50 +29,53 @@ class Builder:
     def __init__(self, atlas: Atlas, settings: Settings) -> None:
         self._atlas, self._settings, self._scans = atlas, settings, 0
         self._viewed_from, self._viewed_at = np.full(3, np.inf), 0
+        self._newest_track = 0
 
     def add(self, scan: JudgedScan, glance: Glance) -> None:
-        sweep, height, settings, atlas = (
-            scan.segmented.sweep,
-            scan.segmented.height,
-            self._settings,
-            self._atlas,
-        )
+        sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
         xyz, static = deskew(glance.motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
-        T_map_lidar, (columns, ranges), part = (
-            atlas.T_map_odom @ glance.motion.pose,
-            locate(xyz),
-            self._scans % CLEARING_PARTS,
-        )
         depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
-        view = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1)
-        for submap in (atlas.submaps[index] for index in atlas.linked()):
-            if submap.distance_to(T_map_lidar[:3, 3]) < RADIUS + CLEARING_RANGE:
-                submap.voxels.clear_seen_through(view, submap.locate(T_map_lidar), part, CLEARING_PARTS)
+        view, (columns, ranges) = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1), locate(xyz)
+        T_map_lidar, submap = self._atlas.T_map_odom @ glance.motion.pose, self._atlas.active
+        self._clear(view, T_map_lidar)
 
-        submap = atlas.active
         pose, kept = submap.locate(T_map_lidar), np.flatnonzero(static & (ranges < settings.map_range))
-        places = se3.apply(pose, xyz.take(kept, axis=0))
-        upright = are_upright(view, columns[kept], sweep.beam[kept])
-        submap.voxels.add(as_voxels(places, sweep.intensity[kept], height[kept], ranges[kept], upright))
-        if part == 0:
+        places, upright = se3.apply(pose, xyz), are_upright(view, columns[kept], sweep.beam[kept])
+        submap.voxels.add(
+            as_voxels(places.take(kept, axis=0), sweep.intensity[kept], height[kept], ranges[kept], upright)
+        )
+        movers = np.flatnonzero((scan.segmented.object >= 0) & ~static & (ranges < FREE_RANGE))
+        mark_wake(submap.wake, places.take(movers, axis=0), height[movers], 1)
+        self._trace_back(scan, pose)
+        if self._scans % CLEARING_PARTS == 0:
             low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
             submap.mark_free(pose[:3, 3], free_reach(xyz, pose, low, blocking))
+        self._add_landmarks(glance, pose, scan.segmented.estimate.stamp)
+        self._scans, self._atlas.changing = self._scans + 1, True
+        if self._scans % SWEEPING == 0:
+            self._atlas.sweep()
+
+    def _clear(self, view: View, T_map_lidar: np.ndarray) -> None:
+        for submap in (self._atlas.submaps[index] for index in self._atlas.linked()):
+            if submap.distance_to(T_map_lidar[:3, 3]) < RADIUS + CLEARING_RANGE:
+                submap.voxels.clear_seen_through(
+                    view, submap.locate(T_map_lidar), self._scans % CLEARING_PARTS, CLEARING_PARTS
+                )
+
+    def _trace_back(self, scan: JudgedScan, T_submap_lidar: np.ndarray) -> None:
+        for track in scan.tracks[scan.tracks["id"] > self._newest_track]:
+            tops = path_before(track, scan.segmented.up)
+            heights = se3.apply(scan.segmented.mount, tops)[:, 2].copy()
+            mark_wake(self._atlas.active.wake, se3.apply(T_submap_lidar, tops), heights, GLIMPSED)
+            self._newest_track = max(self._newest_track, track["id"])
+
+    def _add_landmarks(self, glance: Glance, T_submap_lidar: np.ndarray, stamp: float) -> None:
+        submap, position = self._atlas.active, T_submap_lidar[:3, 3]
         if (
-            math.dist(pose[:3, 3], self._viewed_from) > NEW_VIEW[0]
+            math.dist(position, self._viewed_from) > NEW_VIEW[0]
             or self._scans - self._viewed_at >= NEW_VIEW[1]
         ):
-            self._viewed_from, self._viewed_at, T_submap_robot = (
-                pose[:3, 3],
-                self._scans,
-                pose @ np.linalg.inv(glance.mount),
-            )
-            submap.landmarks.insert(
-                glance.features, glance.motion._replace(pose=pose), scan.segmented.estimate.stamp
-            )
-            submap.tread(T_submap_robot)
+            self._viewed_from, self._viewed_at = position, self._scans
+            submap.landmarks.insert(glance.features, glance.motion._replace(pose=T_submap_lidar), stamp)
+            submap.tread(T_submap_robot := T_submap_lidar @ np.linalg.inv(glance.mount))
             submap.mark_free(T_submap_robot[:3, 3], PASSAGE)
-        movers = np.flatnonzero((scan.segmented.object >= 0) & ~static & (ranges < FREE_RANGE))
-        mark_wake(submap.wake, se3.apply(pose, xyz.take(movers, axis=0)), height[movers])
-        self._scans, atlas.changing = self._scans + 1, True
-        if self._scans % SWEEPING == 0:
-            atlas.sweep()
