@@ -16,6 +16,7 @@ test-core: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/aquila-slam compile
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 

@@ -9,7 +9,7 @@ from aquila_slam.evaluation.evaluate import evaluate
 from aquila_slam.evaluation.points import LabelScore, MapScore
 from aquila_slam.evaluation.trajectory import Trajectory
 from aquila_slam.evaluation.truth import POINT_TRUTH, PointClass
-from aquila_slam.outputs.tum import write_tum
+from aquila_slam.outputs.trajectories import write_tum
 
 STATIC, MOVING, PAUSED = PointClass
 

@@ -245,9 +245,8 @@ def test_a_real_esr(real, database):
         )
         speedometer.ranked(ego_velocities(returns, np.eye(4)), pair[1].stamp)
         speeds.append(speedometer.speed)
-        oncoming += list(returns["azimuth"][-returns["range_rate"] > speedometer.speed + 5]) * (
-            speedometer.speed > 7
-        )
+        if speedometer.speed > 7:
+            oncoming += list(returns["azimuth"][-returns["range_rate"] > speedometer.speed + 5])
     assert np.abs(speeds[:400]).max() < 0.05
     assert np.abs(np.diff(speeds)).max() < 0.35
     assert 11 < max(speeds) < 12

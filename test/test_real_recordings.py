@@ -96,9 +96,8 @@ def test_street_crossing(real, degrees, skip):
         return ((np.abs(x) < 13) & (np.abs(y + 10) < 1.5)) | ((np.abs(x - 0.6) < 1) & (np.abs(y + 13) < 2.3))
 
     points, cells = trail(pipeline, scans, road_and_crossing)
-    assert points <= 10  # of about 5,700 voxels that the movers pass through
+    assert points <= 3  # of about 5,700 voxels that the movers pass through
     assert cells == 0
-    print("POINTS", points)
 
 
 @variants

@@ -5,19 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from aquila_slam.core.errors import UserError
+    from aquila_slam.core.records import Label, RadarScan, Rig, Scan
     from aquila_slam.core.settings import Settings
     from aquila_slam.inputs.recording import open_recording
-    from aquila_slam.outputs.folder import save
+    from aquila_slam.jobs.run import save
+    from aquila_slam.lidar_odometry import LidarOdometry
     from aquila_slam.pipeline import Pipeline
 
-__all__ = ["Pipeline", "Settings", "UserError", "open_recording", "save"]
+__all__ = [
+    "Label", "LidarOdometry", "Pipeline", "RadarScan", "Rig", "Scan", "Settings", "UserError",
+    "open_recording", "save",
+]  # fmt: skip
 
-_HOMES = {
+_HOMES = dict.fromkeys(("Label", "RadarScan", "Rig", "Scan"), "core.records") | {
+    "LidarOdometry": "lidar_odometry",
     "Pipeline": "pipeline",
     "Settings": "core.settings",
     "UserError": "core.errors",
     "open_recording": "inputs.recording",
-    "save": "outputs.folder",
+    "save": "jobs.run",
 }
 
 

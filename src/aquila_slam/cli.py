@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from aquila_slam.commands import inspection, mapping, simulation, training
+from aquila_slam.commands import inspection, mapping, maps, simulation, training
 from aquila_slam.core.errors import UserError
 
 app = typer.Typer(
@@ -19,7 +19,8 @@ for command in (
     mapping.demo,
     inspection.inspect,
     mapping.calibrate,
-    mapping.export,
+    maps.view,
+    maps.export,
     simulation.simulate,
     simulation.evaluate,
     training.train,

@@ -19,6 +19,7 @@ from aquila_slam.core.records import (
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.stage import DopplerFilter
 from aquila_slam.mapping.stage import Mapper
+from aquila_slam.outputs.results import Results
 from aquila_slam.outputs.saved_map import saved_map
 from aquila_slam.segmentation.stage import Segmenter
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
@@ -67,8 +68,16 @@ class Pipeline:
         self.synchronizer.learn(segmented.estimate)
         return segmented
 
+    def track(self, message: Message) -> JudgedScan | None:
+        """The first three stages alone: labels, radar targets and tracks, with no map."""
+        segmented = self.segment(message)
+        return self._judge(segmented) if segmented else None
+
+    def _judge(self, segmented: SegmentedScan) -> JudgedScan:
+        return self.logbook.timed("doppler", self.doppler.process, segmented)
+
     def _map(self, segmented: SegmentedScan) -> Result:
-        judged = self.logbook.timed("doppler", self.doppler.process, segmented)
+        judged = self._judge(segmented)
         placement = self.logbook.timed("mapping", self.mapper.process, judged)
         self.logbook.add(placement, judged)
         return Result(placement.estimate if placement else None, judged)
@@ -76,6 +85,9 @@ class Pipeline:
     def leftover_targets(self) -> RadarTargets | None:
         """The radar returns that came after the last scan, judged by that scan."""
         return self.doppler.judge(self.synchronizer.leftover_returns()) if self.logbook.stamps else None
+
+    def results(self) -> Results:
+        return Results(self.settings, self.logbook, self.mapper.atlas())
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""

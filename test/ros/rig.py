@@ -20,9 +20,9 @@ from aquila_slam import Settings, open_recording
 from aquila_slam.core import se3
 from aquila_slam.evaluation.trajectory import Trajectory
 from aquila_slam.inputs.messages import stamp_of
+from aquila_slam.jobs.run import map_recording
 from aquila_slam.pipeline import STAGES
 from aquila_slam.ros.sensor_topic import message_class
-from aquila_slam.run import map_recording
 from aquila_slam.simulation.bag_writer import write_simulation
 from aquila_slam.simulation.simulator import Simulator
 

@@ -12,7 +12,7 @@ def inspect(
 ) -> None:
     """Show a recording's topics, rates, fields, transforms and gaps, and what run will do about them."""
     from aquila_slam.core.settings import load_settings
-    from aquila_slam.inspection import inspect
+    from aquila_slam.jobs.inspection import inspect
 
     for line in inspect(
         recording, load_settings(config, assignments or (), lidar_topic=lidar_topic, radar_topic=radar_topic)

@@ -1,6 +1,5 @@
-"""`run`, `demo`, `calibrate`, `export` and `compile`."""
+"""`run`, `demo`, `calibrate` and `compile`."""
 
-import math
 import signal
 import threading
 import time
@@ -9,7 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aquila_slam.commands.shared import Assignments, Config, Input, Output, Seed, Topic, console, progress
+from aquila_slam.commands.shared import (
+    Assignments,
+    Cluster,
+    Config,
+    Input,
+    Output,
+    Seed,
+    Topic,
+    console,
+    progress,
+)
+from aquila_slam.core.errors import UserError
+from aquila_slam.outputs.findings import calibration_rows, radar_signs, troubles
 
 if TYPE_CHECKING:
     from aquila_slam.core.settings import Settings
@@ -18,13 +29,18 @@ if TYPE_CHECKING:
 Labels = Annotated[bool, typer.Option("--labels", help="Also write labels/ and radar.csv.")]
 INTERRUPTED = 130  # the exit status that shells give it
 DEMO_SECONDS = 30.0
-UNITS = {"x": ("m", 1.0), "y": ("m", 1.0), "yaw": ("degrees", math.degrees(1.0)), "delay": ("ms", 1e3)}
 
 
 def run(
-    recording: Input,
+    recordings: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...", help="ROS bags, pcaps or folders of scans. Several get a folder each."
+        ),
+    ],
     output: Output,
     labels: Labels = False,
+    kitti: Annotated[bool, typer.Option("--kitti", help="Also write poses_kitti.txt.")] = False,
     config: Config = None,
     assignments: Assignments = None,
     lidar_topic: Topic = None,
@@ -38,20 +54,23 @@ def run(
     ] = None,
     extend: Annotated[bool, typer.Option("--extend", help="Go on mapping in that map.")] = False,
     rate: Annotated[float | None, typer.Option(help="Scans a second, for a folder. 10 unless given.")] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Map a recording: write its trajectory, a 3-D map and a Nav2 grid, without what moves."""
     from aquila_slam.core.settings import load_settings
     from aquila_slam.inputs.recording import open_recording
 
-    options = {
+    options: dict[str, Any] = {
         "lidar_topic": lidar_topic,
         "radar_topic": radar_topic,
         "calibration": calibration,
-        "rate": rate,
     }
-    options |= {"map": saved_map, "extend": extend or None}
+    options |= {"rate": rate, "map": saved_map, "extend": extend or None}
     settings = load_settings(config, assignments or (), use_radar=False if no_radar else None, **options)
-    _map(open_recording(recording, settings), output, settings, labels)
+    if len(recordings) > 1 or cluster:
+        _map_many(recordings, output, settings, cluster, labels, kitti)
+    else:
+        _map(open_recording(recordings[0], settings), output, settings, labels, kitti)
 
 
 def demo(output: Output, labels: Labels = False, seed: Seed = 0) -> None:
@@ -73,9 +92,9 @@ def calibrate(
     radar_topic: Topic = None,
 ) -> None:
     """Find the radar's mount, delay and signs from an ordinary drive. Load them with --calibration."""
-    from aquila_slam.calibrate import calibrate_recording
     from aquila_slam.core.settings import load_settings
     from aquila_slam.inputs.recording import open_recording
+    from aquila_slam.jobs.calibrate import calibrate_recording
 
     settings = load_settings(config, assignments or (), lidar_topic=lidar_topic, radar_topic=radar_topic)
     file = output if output.suffix in (".yaml", ".yml") else output / "calibration.yaml"
@@ -86,32 +105,16 @@ def calibrate(
     console.print(f"Wrote {file}")
 
 
-def export(
-    folder: Annotated[Path, typer.Argument(metavar="OUT", help="A folder that run wrote.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A new .ply file. In OUT unless given.")
-    ] = None,
-    mesh: Annotated[
-        bool, typer.Option("--mesh", help="A surface, through Open3D, in place of points.")
-    ] = False,
-) -> None:
-    """Write the 3-D map as PLY."""
-    from aquila_slam.outputs.export import export
-
-    export(folder, file := output or folder / ("mesh.ply" if mesh else "map.ply"), mesh)
-    console.print(f"Wrote {file}")
-
-
 def compile_kernels() -> None:
     """Compile the kernels now, so that the first run or launch need not."""
-    from aquila_slam.warm_up import warm_up
+    from aquila_slam.jobs.warm_up import warm_up
 
     warm_up()
     console.print("The kernels are compiled.")
 
 
 def _prepare(recording: "Recording") -> None:
-    from aquila_slam.warm_up import is_ready, warm_up
+    from aquila_slam.jobs.warm_up import is_ready, warm_up
 
     for what, choice in recording.choices.items():
         console.print(f"{what + ':':<8}{choice}")
@@ -120,8 +123,10 @@ def _prepare(recording: "Recording") -> None:
         warm_up()
 
 
-def _map(recording: "Recording", output: Path, settings: "Settings", labels: bool) -> None:
-    from aquila_slam.run import map_recording
+def _map(
+    recording: "Recording", output: Path, settings: "Settings", labels: bool, kitti: bool = False
+) -> None:
+    from aquila_slam.jobs.run import map_recording
 
     _prepare(recording)
     start = time.perf_counter()
@@ -129,36 +134,48 @@ def _map(recording: "Recording", output: Path, settings: "Settings", labels: boo
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with progress("Mapping", recording.scan_count) as advance:
-        summary = map_recording(recording, output, settings, labels, advance, stop)
-    for line in (f"Clouds: {summary['inputs'].get('clouds') or 'as given'}.", *summary["problems"]):
+        summary = map_recording(recording, output, settings, labels, kitti, advance, stop)
+    console.print(f"Clouds: {summary['inputs'].get('clouds') or 'as given'}.")
+    console.print(f"{_outcome(summary)} in {time.perf_counter() - start:.1f} s.")
+    for line in troubles(summary):
         console.print(line)
-    scans = summary["scans"]
-    console.print(
-        f"Mapped {scans['used']} of {scans['read']} scans "
-        f"({summary['duration']:.1f} s, {summary['distance']:.1f} m) in {time.perf_counter() - start:.1f} s."
-    )
-    for reason, count in scans["skipped"].items():
-        console.print(f"Skipped {count} with {reason}.")
     if summary["loop_closures"]:
         console.print(f"Closed {len(summary['loop_closures'])} loops.")
-    if scans["unconstrained"]:
-        console.print(f"In {scans['unconstrained']} scans, the geometry left a direction unconstrained.")
-    if scans["radar_set_aside"]:
-        console.print(
-            f"In {scans['radar_set_aside']} scans, the radar disagreed with the LiDAR and was set aside."
-        )
     if summary["calibration"]:
         _print_calibration(summary["calibration"])
     console.print(f"Wrote the trajectory, a map of {summary['map_points']:,} points and the grid to {output}")
+    console.print(f"Open {output / 'report.html'} to see them.")
     if stop.is_set():
         raise typer.Exit(INTERRUPTED)
 
 
+def _map_many(
+    recordings: list[Path], output: Path, settings: "Settings", cluster: str | None, labels: bool, kitti: bool
+) -> None:
+    from aquila_slam.jobs.batch import map_many
+
+    failures = 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with progress("Mapping", len(recordings)) as advance:
+        for recording, folder, outcome in map_many(recordings, output, settings, cluster, labels, kitti):
+            advance()
+            if isinstance(outcome, Exception):
+                console.print(f"{recording}: Failed. {outcome}")
+                failures += 1
+            else:
+                console.print(
+                    " ".join([f"{recording}: {_outcome(outcome)} into {folder}.", *troubles(outcome)])
+                )
+    if failures:
+        raise UserError(f"{failures} of {len(recordings)} recordings failed, for the reasons above.")
+
+
+def _outcome(summary: dict[str, Any]) -> str:
+    scans = f"{summary['scans']['used']} of {summary['scans']['read']} scans"
+    return f"Mapped {scans} ({summary['duration']:.1f} s, {summary['distance']:.1f} m)"
+
+
 def _print_calibration(found: dict[str, Any]) -> None:
-    console.print(
-        f"The radar's azimuth is {found['azimuth_sign']}, and its Doppler is {found['doppler_sign']}."
-    )
-    for name, (unit, factor) in UNITS.items():
-        doubt = f"+/- {factor * found['uncertainty'][name]:.3f}"
-        remark = doubt if name in found["estimated"] else f"as given. {found['not_revealed'][name]}"
-        console.print(f"  {name + ', ' + unit:<13}{factor * found['radar'][name]:>9.3f}  {remark}")
+    console.print(radar_signs(found))
+    for name, value, remark in calibration_rows(found):
+        console.print(f"  {name:<13}{value:>9}  {remark}")

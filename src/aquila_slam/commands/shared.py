@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from aquila_slam.outputs.findings import SCORE_NAMES
+
 # File and topic names are never markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -18,21 +20,10 @@ Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
 ]
 Topic = Annotated[str | None, typer.Option(help="Needed only where there are several.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler. Local processes unless given.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Chooses the layout, the mounts and the noise.")]
-
-SCORE_NAMES = {
-    "distance": "Distance, m",
-    "ate": "ATE, m",
-    "rpe": "Relative error over 10 m, m",
-    "rpe_degrees": "Relative error over 10 m, degrees",
-    "moving_iou": "Moving IoU, %",
-    "moving_precision": "Moving precision, %",
-    "moving_recall": "Moving recall, %",
-    "static_called_moving": "Static points called moving, %",
-    "map_sa": "Map SA, %",
-    "map_da": "Map DA, %",
-    "map_aa": "Map AA, %",
-}
 
 
 def print_scores(scores: Mapping[str, float | None]) -> None:

@@ -34,12 +34,18 @@ def simulate(
 
 
 def evaluate(
-    result: Annotated[Path, typer.Argument(help="A folder that run wrote, or a TUM file.")],
-    truth: Annotated[Path, typer.Argument(help="A folder that simulate wrote, or a TUM file.")],
+    result: Annotated[Path, typer.Argument(help="A folder that run wrote, a TUM or KITTI file, or labels.")],
+    truth: Annotated[
+        Path, typer.Argument(help="A folder that simulate wrote, a TUM or KITTI file, or SemanticKITTI's.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also draw the results.")] = None,
 ) -> None:
     """Score a trajectory and, where the truth allows, the labels and the map."""
+    from aquila_slam.evaluation.drawing import draw
     from aquila_slam.evaluation.evaluate import evaluate
 
-    scores = {name: score for name, score in evaluate(result, truth).items() if score is not None}
-    console.print(json.dumps(scores, indent=2)) if as_json else print_scores(scores)
+    evaluation = evaluate(result, truth)
+    console.print(json.dumps(evaluation.scores(), indent=2)) if as_json else print_scores(evaluation.scores())
+    if plot:
+        draw(evaluation, plot, result, truth)

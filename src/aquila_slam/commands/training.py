@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from aquila_slam.commands.shared import Assignments, Config, Output, Topic, console, print_scores, progress
+from aquila_slam.commands.shared import (
+    Assignments,
+    Cluster,
+    Config,
+    Output,
+    Topic,
+    console,
+    print_scores,
+    progress,
+)
 from aquila_slam.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -71,14 +80,17 @@ def tune(
         float, typer.Option(help="Milliseconds that a VLP-16 scan may take on one core.")
     ] = 4.0,
     method: Annotated[Literal["aquila", "random"], typer.Option()] = "aquila",
+    agents: Annotated[int, typer.Option(min=2, help="Trials in each round, which run side by side.")] = 3,
+    cluster: Cluster = None,
 ) -> None:
     """Search for a better recipe with the Aquila Optimizer. After an interruption, run it again to resume."""
     recipe = _recipe(recipe_file, seed)
+    from aquila_slam.jobs.workers import workers
     from aquila_slam.training.tune import Search
 
-    search = Search(recipe, _curriculum(recipe, output), output, steps, latency)
-    with progress("Searching", trials) as advance:
-        search.run(method, trials, advance)
+    search = Search(recipe, _curriculum(recipe, output, cluster), output, steps, latency)
+    with workers(cluster) as pool, progress("Searching", trials) as advance:
+        search.run(method, trials, pool, agents, advance)
     console.print(f"Train the best with: aquila-slam train --recipe {output / 'recipe.yaml'} -o {output}")
 
 
@@ -91,13 +103,14 @@ def _recipe(file: Path | None, seed: int | None) -> "Recipe":
     return recipe if seed is None else recipe.model_copy(update={"seed": seed})
 
 
-def _curriculum(recipe: "Recipe", folder: Path) -> "Curriculum":
+def _curriculum(recipe: "Recipe", folder: Path, cluster: str | None = None) -> "Curriculum":
+    from aquila_slam.jobs.warm_up import warm_up
+    from aquila_slam.jobs.workers import workers
     from aquila_slam.outputs.atomic import staged
     from aquila_slam.training.train import Curriculum
-    from aquila_slam.warm_up import warm_up
 
     warm_up("segmentation")
     curriculum = Curriculum(recipe, folder)
-    with staged(folder), progress("Simulating", len(curriculum.worlds)) as advance:
-        curriculum.simulate(advance)
+    with staged(folder), workers(cluster) as pool, progress("Simulating", len(curriculum.worlds)) as advance:
+        curriculum.simulate(pool, advance)
     return curriculum

@@ -7,7 +7,7 @@ import numpy as np
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.vectors import load, norm, subtract
 
-LONGEST_MOVER = 22.0  # m
+VEHICLE, LONGEST_MOVER = 2.6, 22.0  # m of length
 
 
 @kernel

@@ -10,8 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from aquila_slam.core.calibration import Calibration
-from aquila_slam.core.records import JudgedScan, Placement
-from aquila_slam.core.track_log import TrackLog
+from aquila_slam.core.records import JudgedScan, Placement, Verdict
+from aquila_slam.core.scan_logs import TrackLog, Trails
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -21,7 +21,7 @@ class Logbook:
     def __init__(self) -> None:
         self.stamps = array("d")
         self._submaps, self._poses = array("i"), array("d")
-        self.tracks = TrackLog()
+        self.tracks, self.trails = TrackLog(), Trails()
         self.calibration: Calibration | None = None
         self.unconstrained = self.radar_set_aside = 0  # scans
         self.skipped: Counter[str] = Counter()  # by reason
@@ -33,6 +33,7 @@ class Logbook:
             return
         estimate = placement.estimate
         self.tracks.add(len(self.stamps), scan.tracks)
+        self.trails.add(len(self.stamps), scan.segmented.xyz, scan.verdict != Verdict.STATIC)
         self.stamps.append(estimate.stamp)
         self._submaps.append(placement.submap)
         self._poses.extend(placement.T_submap_lidar.flat)
@@ -50,9 +51,8 @@ class Logbook:
 
     def trajectory(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each, given the submaps' poses."""
-        return np.array(self.stamps), np.reshape(frames, (-1, 4, 4))[self._submaps] @ np.reshape(
-            self._poses, (-1, 4, 4)
-        )
+        T_map_submap = np.reshape(frames, (-1, 4, 4))[self._submaps]
+        return np.array(self.stamps), T_map_submap @ np.reshape(self._poses, (-1, 4, 4))
 
     def timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
         start = time.perf_counter()

@@ -146,6 +146,12 @@ class SyncedScan:
         """No returns, while the radar is set aside."""
         return self.radar if self.calibration and self.calibration.trusted else self.radar[:0]
 
+    def labelled(self, moving: np.ndarray) -> np.ndarray:
+        """From which points of the sweep move, to a `Label` for each point of the message."""
+        own, labels = moving[-np.count_nonzero(self.usable) :], np.zeros(len(self.usable), np.uint32)
+        labels[self.usable] = own * np.uint32(Label.MOVING - Label.STATIC) + np.uint32(Label.STATIC)
+        return labels
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -194,6 +200,10 @@ class SegmentedScan:
         """The robot's vertical, in the LiDAR frame."""
         return self.mount[2, :3]
 
+    def labels(self) -> np.ndarray:
+        """A `Label` for each point of the message, in its order. A mover who has paused is static here."""
+        return self.synced.labelled(self.moving)
+
 
 @dataclass(frozen=True)
 class RadarTargets:
@@ -228,8 +238,4 @@ class JudgedScan:
 
     def labels(self) -> np.ndarray:
         """A `Label` for each point of the message, in its order."""
-        usable = self.segmented.synced.usable
-        labels = np.full(len(usable), Label.UNUSABLE, np.uint32)
-        own = self.verdict[-np.count_nonzero(usable) :]
-        labels[usable] = np.where(own == Verdict.STATIC, Label.STATIC, Label.MOVING)
-        return labels
+        return self.segmented.synced.labelled(self.verdict != Verdict.STATIC)

@@ -87,6 +87,11 @@ def apply(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     return moved
 
 
+def apply_each(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Each point, moved by a pose of its own."""
+    return np.einsum("nij,nj->ni", poses[:, :3, :3], points) + poses[:, :3, 3]
+
+
 @kernel
 def between(T_map_a: np.ndarray, T_map_b: np.ndarray) -> np.ndarray:
     """T_a_b."""

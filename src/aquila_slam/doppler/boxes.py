@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aquila_slam.core.extents import LONGEST_MOVER
+from aquila_slam.core.extents import LONGEST_MOVER, VEHICLE
 from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.doppler.claims import Claims, Points
 from aquila_slam.doppler.tracker import (
@@ -14,7 +14,6 @@ from aquila_slam.doppler.tracker import (
     NONE,
     SOLID,
     TARGET,
-    VEHICLE,
     is_vehicle,
 )
 

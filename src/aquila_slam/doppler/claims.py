@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, VEHICLE, is_vehicle, outside
+from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, is_vehicle, outside
 
 MARGIN = 0.2  # m round a box
 SNUG = 0.1  # m round a box, for a mover who has become one object with the furniture

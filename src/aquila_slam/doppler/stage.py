@@ -4,6 +4,7 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.doppler import FRESH, fit_ego_velocity
+from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.records import (
     TRACK,
     EgoVelocity,
@@ -19,7 +20,7 @@ from aquila_slam.doppler.boxes import detect
 from aquila_slam.doppler.claims import Points, claim_points
 from aquila_slam.doppler.lstm import RecurrentMotion
 from aquila_slam.doppler.targets import STILL, judge_targets
-from aquila_slam.doppler.tracker import NONE, VEHICLE, Tracker
+from aquila_slam.doppler.tracker import NONE, Tracker
 
 SETTING_OFF = 1.5  # s
 PROVEN = 8  # scans

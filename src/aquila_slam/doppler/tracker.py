@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.tables import table
 
@@ -18,7 +19,6 @@ UNCONFIRMED_LIFE, OCCLUSION = 0.25, 2.0  # s without a detection
 REPORTED_FOR, ESTABLISHED = 0.15, 10  # s without one, for a target with so many hits
 MOVING_SPEED = 0.3  # m/s
 DOPPLER_NOISE = 0.15  # m/s
-VEHICLE = 2.6  # m of length
 SOLID, MOST_SOLID = 5, 100  # scans in which a box has held one object that long, less those in which not
 
 BOX = [("size", "f8", 3), ("yaw", "f8"), ("bottom", "f8"), ("solidity", "i8")]

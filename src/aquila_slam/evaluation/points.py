@@ -1,6 +1,6 @@
 """Scores for per-point labels and for maps, against the truth about each point."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -27,6 +27,14 @@ class LabelScore:
     missed: int = 0
     false: int = 0
     static: int = 0
+
+    @staticmethod
+    def of(labels: np.ndarray, truth: np.ndarray) -> "LabelScore":
+        (score := LabelScore()).add(labels, truth)
+        return score
+
+    def __add__(self, other: "LabelScore") -> "LabelScore":
+        return LabelScore(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     def add(self, labels: np.ndarray, truth: np.ndarray) -> None:
         called = labels == Label.MOVING

@@ -15,20 +15,32 @@ class Trajectory(NamedTuple):
     stamps: np.ndarray
     poses: np.ndarray
 
+    @property
+    def numbered(self) -> bool:
+        """Whether the stamps only count the lines of a KITTI file."""
+        return self.stamps.dtype.kind == "i"
+
     @staticmethod
     def read(file: Path) -> "Trajectory":
-        """From a TUM file."""
+        """From a TUM file or a KITTI one."""
         try:
             lines = file.read_text(encoding="utf-8-sig").replace(",", " ").splitlines()
-            rows = np.array([line.split() for line in lines if line.strip()[:1] not in ("", "#")], float)
-            if len(rows) < 2 or rows.shape[1] != 8 or not np.isfinite(rows).all():
-                raise ValueError("that takes two or more lines of eight finite numbers")
+            rows = np.array([row for line in lines if (row := line.partition("#")[0].split())], float)
+            if len(rows) < 2 or rows.shape[1] not in (8, 12) or not np.isfinite(rows).all():
+                raise ValueError("that takes two or more lines of finite numbers")
+            if numbered := rows.shape[1] == 12:
+                matrices = rows.reshape(-1, 3, 4)
+                if np.abs(np.linalg.det(matrices[:, :, :3]) - 1).max() > 0.01:
+                    raise ValueError("its matrices are not rotations")
+                turns = Rotation.from_matrix(matrices[:, :, :3]).as_quat()
+                rows = np.c_[np.arange(len(rows)), matrices[:, :, 3], turns]
             rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
             poses = np.tile(np.eye(4), (len(rows), 1, 1))
             poses[:, :3, 3], poses[:, :3, :3] = rows[:, 1:4], Rotation.from_quat(rows[:, 4:]).as_matrix()
         except (OSError, ValueError) as error:
-            raise UserError(f"Cannot read {file} as lines of 't x y z qx qy qz qw': {error}") from None
-        return Trajectory(rows[:, 0], poses)
+            formats = "lines of 't x y z qx qy qz qw' (TUM) or of 12 numbers (KITTI), in UTF-8"
+            raise UserError(f"Cannot read {file} as {formats}: {error}") from None
+        return Trajectory(rows[:, 0].astype(int if numbered else float), poses)
 
     def at(self, stamps: np.ndarray) -> np.ndarray:
         """Poses between the samples, and continued steadily past either end."""
@@ -41,13 +53,15 @@ class Trajectory(NamedTuple):
         return before
 
 
-def place_each(poses: np.ndarray, xyz: np.ndarray) -> np.ndarray:
-    """Each point, moved by a pose of its own."""
-    return np.einsum("nij,nj->ni", poses[:, :3, :3], xyz) + poses[:, :3, 3]
-
-
 def paired(estimate: Trajectory, truth: Trajectory) -> tuple[np.ndarray, np.ndarray]:
     """The estimated poses that the truth spans, and the true poses at the same instants."""
+    if estimate.numbered or truth.numbered:
+        if len(estimate.poses) != len(truth.poses):
+            raise UserError(
+                f"KITTI poses are paired by line, but there are {len(estimate.poses)} against "
+                f"{len(truth.poses)} true ones. Give one for each scan, as run --kitti does."
+            )
+        return estimate.poses, truth.poses
     spanned = (estimate.stamps >= truth.stamps[0]) & (estimate.stamps <= truth.stamps[-1])
     if spanned.sum() < 2:
         raise UserError("The two trajectories do not overlap in time. Check that they are on the same clock.")

@@ -15,7 +15,7 @@ from aquila_slam.mapping.free_space import FREE_RANGE, free_reach
 from aquila_slam.mapping.glance import Glance
 from aquila_slam.mapping.submap import RADIUS
 from aquila_slam.mapping.voxel_map import CLEARING_RANGE, are_upright, as_voxels
-from aquila_slam.mapping.wake import GLIMPSED, mark_wake, path_before
+from aquila_slam.mapping.wake import mark_boxes, mark_wake
 
 BODY = np.float32(0.2)  # m behind its near side that any mover fills
 WAKE = np.float32(1.8)  # m: whoever sets off straight toward us hides the very place where they stood
@@ -45,8 +45,9 @@ class Builder:
             as_voxels(places.take(kept, axis=0), sweep.intensity[kept], height[kept], ranges[kept], upright)
         )
         movers = np.flatnonzero((scan.segmented.object >= 0) & ~static & (ranges < FREE_RANGE))
-        mark_wake(submap.wake, places.take(movers, axis=0), height[movers], 1)
-        self._trace_back(scan, pose)
+        mark_wake(submap.wake, places.take(movers, axis=0), height[movers])
+        mark_boxes(submap.wake, scan.tracks, self._newest_track, pose, glance.mount)
+        self._newest_track = int(scan.tracks["id"].max(initial=self._newest_track))
         if self._scans % CLEARING_PARTS == 0:
             low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
             submap.mark_free(pose[:3, 3], free_reach(xyz, pose, low, blocking))
@@ -61,13 +62,6 @@ class Builder:
                 submap.voxels.clear_seen_through(
                     view, submap.locate(T_map_lidar), self._scans % CLEARING_PARTS, CLEARING_PARTS
                 )
-
-    def _trace_back(self, scan: JudgedScan, T_submap_lidar: np.ndarray) -> None:
-        for track in scan.tracks[scan.tracks["id"] > self._newest_track]:
-            tops = path_before(track, scan.segmented.up)
-            heights = se3.apply(scan.segmented.mount, tops)[:, 2].copy()
-            mark_wake(self._atlas.active.wake, se3.apply(T_submap_lidar, tops), heights, GLIMPSED)
-            self._newest_track = max(self._newest_track, track["id"])
 
     def _add_landmarks(self, glance: Glance, T_submap_lidar: np.ndarray, stamp: float) -> None:
         submap, position = self._atlas.active, T_submap_lidar[:3, 3]

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.vectors import Vector, load, transform
+from aquila_slam.core.vectors import Vector, advance, cross, dot, load, transform
 from aquila_slam.mapping.voxel_map import GONE
 
 CELL, HALF = 0.2, 256  # m; cells to each side of a submap's origin
 SOLES, HAT = 0.07, 0.25  # m above the ground, and above a mover's highest point
-MARGIN = 0.1  # m
+MARGIN, STEP = 0.1, 0.7 * CELL  # m
 UNNOTICED = 0.7  # s for which a mover is in view before it has a track
 GLIMPSED = 12  # hits
 COLUMN = np.dtype([("hits", "u1"), ("low", "f4"), ("high", "f4")])
@@ -28,29 +29,39 @@ def _cell(place: Vector) -> tuple[int, int]:
 
 
 @kernel
-def mark_wake(wake: np.ndarray, xyz: np.ndarray, heights: np.ndarray, weight: int) -> None:
+def mark_wake(wake: np.ndarray, xyz: np.ndarray, heights: np.ndarray) -> None:
     for i in range(len(xyz)):
         # Each point leans toward one of four corners in turn, so that together they mark a margin.
-        cell = _cell((xyz[i, 0] + MARGIN * (1 - 2 * (i & 1)), xyz[i, 1] + MARGIN * (1 - (i & 2)), 0.0))
-        if min(cell) > 0 and max(cell) < 2 * HALF - 1:
-            column, low, high = wake[cell], xyz[i, 2] - heights[i] + SOLES, xyz[i, 2] + HAT
-            column.low = min(column.low, low) if column.hits else low
-            column.high = max(column.high, high) if column.hits else high
-            column.hits = min(column.hits + weight, GLIMPSED + 1)
+        x, y = xyz[i, 0] + MARGIN * (1 - 2 * (i & 1)), xyz[i, 1] + MARGIN * (1 - (i & 2))
+        _mark(wake, (x, y, np.float64(xyz[i, 2])), heights[i], 1)
 
 
-def path_before(track: np.void, up: np.ndarray) -> np.ndarray:
-    """Points over the top of a new track's box, and back along the way that it came before it was noticed."""
-    length, width, height = track["size"] + (2 * MARGIN, 2 * MARGIN, 0)
-    along = np.arange(
-        -length / 2 - UNNOTICED * max(track["velocity"] @ track["heading"], 0), length / 2, CELL / 2
-    )
-    along, across = (
-        each.reshape(-1, 1) for each in np.meshgrid(along, np.arange(-width / 2, width / 2, CELL / 2))
-    )
-    return (
-        track["xyz"] + up * height / 2 + along * track["heading"] + across * np.cross(up, track["heading"])
-    ).astype(np.float32)
+@kernel
+def mark_boxes(
+    wake: np.ndarray, tracks: np.ndarray, newest: int, T_wake_lidar: np.ndarray, mount: np.ndarray
+) -> None:
+    """A vehicle's box holds fragments that no label caught. Any new track came some way unnoticed."""
+    for track in tracks:
+        (length, width, height), heading, up = load(track.size), load(track.heading), load(mount[2])
+        if track.id > newest or (length > VEHICLE and not track.held):
+            top, left = advance(load(track.xyz), up, height / 2), cross(up, heading)
+            behind = UNNOTICED * max(dot(load(track.velocity), heading), 0.0)
+            weight = GLIMPSED if track.id > newest else 1
+            for along in np.arange(-length / 2 - MARGIN - behind, length / 2 + MARGIN, STEP):
+                for across in np.arange(-width / 2 - MARGIN, width / 2 + MARGIN, STEP):
+                    point = advance(advance(top, heading, along), left, across)
+                    _mark(wake, transform(T_wake_lidar, point), transform(mount, point)[2], weight)
+
+
+@inlined
+def _mark(wake: np.ndarray, place: Vector, height: float, weight: int) -> None:
+    """From the ground up to a place at `height` above it."""
+    cell = _cell(place)
+    if min(cell) > 0 and max(cell) < 2 * HALF - 1:
+        column, low, high = wake[cell], place[2] - height + SOLES, place[2] + HAT
+        column.low = min(column.low, low) if column.hits else low
+        column.high = max(column.high, high) if column.hits else high
+        column.hits = min(column.hits + weight, GLIMPSED + 1)
 
 
 @kernel

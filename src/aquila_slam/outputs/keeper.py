@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from aquila_slam.core.settings import Settings
-from aquila_slam.outputs.folder import RESULT_FILES, Results, replacing, write_results
+from aquila_slam.outputs.folder import replacing
+from aquila_slam.outputs.results import RESULT_FILES, Results, write_results
 
 SAME_SPAN = 1.0  # s
 

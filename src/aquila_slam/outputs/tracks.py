@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aquila_slam.core.track_log import TrackLog
+from aquila_slam.core.scan_logs import TrackLog
 
 COLUMNS = ("stamp", "id", "x", "y", "z", "vx", "vy", "length", "width", "height", "yaw")
 

@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from aquila_slam.core import se3
 from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.points import compose_points
-from aquila_slam.outputs.folder import Results
+from aquila_slam.outputs.results import Results
 from aquila_slam.ros import conversions
 from aquila_slam.ros.clouds import POINT, to_cloud
 

@@ -16,8 +16,8 @@ from aquila_slam.core.errors import UserError
 from aquila_slam.core.logbook import Logbook
 from aquila_slam.core.records import JudgedScan
 from aquila_slam.mapping.stage import Mapper
-from aquila_slam.outputs.folder import Results
 from aquila_slam.outputs.keeper import MapKeeper
+from aquila_slam.outputs.results import Results
 from aquila_slam.outputs.saved_map import saved_map
 from aquila_slam.ros import conversions
 from aquila_slam.ros.frames import Frames

@@ -8,11 +8,11 @@ from typing import Any
 from std_msgs.msg import Header
 
 from aquila_slam.core.logbook import Logbook
+from aquila_slam.jobs.warm_up import is_ready, warm_up
 from aquila_slam.ros.health import Health
 from aquila_slam.ros.lifetime import ConfiguredNode
 from aquila_slam.ros.links import Inlet, Outlet
 from aquila_slam.ros.wire import Wire
-from aquila_slam.warm_up import is_ready, warm_up
 
 WATCH_PERIOD = 0.5  # s
 SILENCE = 2.0  # s

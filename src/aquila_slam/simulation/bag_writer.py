@@ -18,7 +18,7 @@ from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES
 from aquila_slam.inputs.radars import RADAR
 from aquila_slam.inputs.storage import known_types
 from aquila_slam.outputs.atomic import staged
-from aquila_slam.outputs.tum import write_tum
+from aquila_slam.outputs.trajectories import write_tum
 from aquila_slam.simulation.simulator import LidarMessage, Simulator
 
 TRANSFORMS = "tf2_msgs/msg/TFMessage"

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.core.records import RadarScan, Scan, TargetClass
 from aquila_slam.core.tables import table
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore, grid_scores
 from aquila_slam.evaluation.tracks import MOVER, TrackScore
-from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired, place_each
+from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.points import compose_points
 from aquila_slam.outputs.tracks import in_map
@@ -48,7 +49,7 @@ class Scorecard:
             Trajectory(*self.pipeline.trajectory()),
         )
         stamps, xyz, truth = map(np.concatenate, zip(*self._samples, strict=True))
-        places, near = place_each(estimate.at(stamps), xyz), np.linalg.norm(xyz, axis=1) < GRID_RANGE
+        places, near = se3.apply_each(estimate.at(stamps), xyz), np.linalg.norm(xyz, axis=1) < GRID_RANGE
         score.add(places, truth)
         grid = compose_grid(self.pipeline.mapper.atlas(), self.pipeline.settings)
         return score.scores() | grid_scores(grid, places[near], truth[near])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import ortho_group
 
-Cost = Callable[[np.ndarray], float]
+Costs = Callable[[np.ndarray], np.ndarray]  # of several points, which may be tried side by side
 
 # The moves were made for coordinates of this size: the spiral alone adds up to 20 to each.
 BOUND = 35.0
@@ -64,29 +64,32 @@ class Hunt:
 
 
 def aquila_search(
-    cost: Cost, start: np.ndarray, trials: int, rng: np.random.Generator, agents: int = 3
+    costs_of: Costs, start: np.ndarray, trials: int, rng: np.random.Generator, agents: int = 3
 ) -> np.ndarray:
     """The best point found in [-1, 1] on each axis, beginning with `start`.
 
     The moves shrink toward the origin, and the spiral runs along one diagonal, wherever the optimum is.
     So each move is made in a frame of its own: between the best point and the flock, and turned at random.
     """
-    agents = min(agents, trials)
+    agents, rounds = min(agents, trials), math.ceil(trials / agents) - 1
     flock = np.r_[[start], rng.uniform(-1, 1, (agents - 1, len(start)))]
-    costs = np.array([cost(agent) for agent in flock])
-    for trial in range(trials - agents):
-        past, number = divmod(trial, agents)
-        origin, axes = (
-            (flock[costs.argmin()] + flock.mean(axis=0)) / 2,
-            ortho_group.rvs(len(start), random_state=rng),
-        )
-        seen = BOUND * (flock - origin) @ axes
-        hunt = Hunt(seen, seen[costs.argmin()], past + 1, math.ceil(trials / agents) - 1, rng)
-        candidate = np.clip(origin + axes @ hunt.move(seen[number]) / BOUND, -1, 1)
-        if (found := cost(candidate)) < costs[number]:
-            flock[number], costs[number] = candidate, found
+    costs = costs_of(flock)
+    for round_ in range(1, rounds + 1):
+        origin, candidates = (flock[costs.argmin()] + flock.mean(axis=0)) / 2, []
+        for number in range(min(agents, trials - round_ * agents)):
+            axes = ortho_group.rvs(len(start), random_state=rng)
+            seen = BOUND * (flock - origin) @ axes
+            move = Hunt(seen, seen[costs.argmin()], round_, rounds, rng).move(seen[number])
+            candidates.append(np.clip(origin + axes @ move / BOUND, -1, 1))
+        for number, found in enumerate(costs_of(np.array(candidates))):
+            if found < costs[number]:
+                flock[number], costs[number] = candidates[number], found
     return flock[costs.argmin()]
 
 
-def random_search(cost: Cost, start: np.ndarray, trials: int, rng: np.random.Generator) -> np.ndarray:
-    return min([start, *rng.uniform(-1, 1, (trials - 1, len(start)))], key=cost)
+def random_search(
+    costs_of: Costs, start: np.ndarray, trials: int, rng: np.random.Generator, agents: int = 3
+) -> np.ndarray:
+    """The baseline. It has no use for agents: all of its points can be tried at once."""
+    points = np.r_[[start], rng.uniform(-1, 1, (trials - 1, len(start)))]
+    return points[costs_of(points).argmin()]

@@ -1,5 +1,6 @@
 """Images to learn from: random worlds, seen by flawed LiDARs, and placed by our own estimated poses."""
 
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -149,12 +150,16 @@ def by_pixel(classes: np.ndarray, image: RangeImage) -> np.ndarray:
     return np.select([moving > static, static > moving + count(PointClass.PAUSED)], [MOVING, STATIC], UNSURE)
 
 
-def kept_in(folder: Path, world: int) -> Examples:
-    """Simulated once, and then read from the folder."""
+def simulate_into(folder: Path, world: int) -> Path:
+    """Its file, which is simulated only if it is not there."""
     file = folder / f"world-{world}.npz"
     if not file.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        np.savez(draft := file.with_suffix(".part.npz"), **simulated(world)._asdict())
+        np.savez(draft := file.with_suffix(f".{uuid.uuid4().hex}.npz"), **simulated(world)._asdict())
         draft.replace(file)
-    with np.load(file) as stored:
+    return file
+
+
+def kept_in(folder: Path, world: int) -> Examples:
+    with np.load(simulate_into(folder, world)) as stored:
         return Examples(**stored)

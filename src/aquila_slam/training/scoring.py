@@ -4,8 +4,10 @@ import timeit
 
 import numpy as np
 
+from aquila_slam.core.range_image import COLUMNS
 from aquila_slam.evaluation.points import LabelScore
-from aquila_slam.segmentation.network import Network
+from aquila_slam.segmentation.channels import CHANNELS
+from aquila_slam.segmentation.network import ROWS, Network
 from aquila_slam.training.examples import MOVING, Examples
 
 
@@ -23,6 +25,7 @@ def score(network: Network, examples: Examples) -> LabelScore:
     return score_masks(network.scores(examples.channels) > 0, examples)
 
 
-def latency(network: Network, examples: Examples) -> float:
+def latency(network: Network) -> float:
     """Milliseconds for one image on one core. The least of several is the one that nothing disturbed."""
-    return 1e3 * min(timeit.repeat(lambda: network.scores(examples.channels[:1]), number=1, repeat=20))
+    blank = np.zeros((1, CHANNELS, ROWS, COLUMNS), np.int8)
+    return 1e3 * min(timeit.repeat(lambda: network.scores(blank), number=1, repeat=20))

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor
 from functools import cached_property, partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import torch
@@ -12,7 +11,7 @@ import torch
 from aquila_slam.evaluation.points import LabelScore
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.segmentation.network import Network
-from aquila_slam.training.examples import Examples, kept_in
+from aquila_slam.training.examples import Examples, kept_in, simulate_into
 from aquila_slam.training.gan import Crops, Training
 from aquila_slam.training.model_file import exported
 from aquila_slam.training.recipe import Recipe
@@ -26,13 +25,13 @@ class Curriculum:
 
     def __init__(self, recipe: Recipe, folder: Path) -> None:
         torch.set_num_threads(1)  # as quick as two on a network this small, and the same on every machine
-        self._folder, self._held_out = folder / "worlds", recipe.validation_worlds
+        self.folder = folder.absolute()
+        self._folder, self._held_out = self.folder / "worlds", recipe.validation_worlds
         self.worlds = range(recipe.validation_worlds + recipe.worlds)
 
-    def simulate(self, on_world: Callable[[], None] = lambda: None) -> None:
-        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-            for _ in pool.map(partial(_simulate, self._folder), self.worlds):
-                on_world()
+    def simulate(self, pool: Executor, on_world: Callable[[], None] = lambda: None) -> None:
+        for _ in pool.map(partial(simulate_into, self._folder), self.worlds):
+            on_world()
 
     @cached_property
     def validation(self) -> Examples:
@@ -45,10 +44,6 @@ class Curriculum:
     @cached_property
     def crops(self) -> Crops:
         return Crops(self.lessons)
-
-
-def _simulate(folder: Path, world: int) -> None:
-    kept_in(folder, world)
 
 
 def train(

@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Callable
+from concurrent.futures import Executor, as_completed
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import yaml
@@ -30,6 +33,7 @@ REACH = {
 }
 FALSE_ALARM = 20.0  # points of IoU lost for each percent of static pixels called moving
 TOO_SLOW = 1000.0  # a cost
+_ONE_AT_A_TIME = Lock()  # the threads of a Dask worker would share PyTorch's seed
 
 
 def merit(result: LabelScore) -> float:
@@ -39,17 +43,25 @@ def merit(result: LabelScore) -> float:
 
 
 def recipe_at(point: np.ndarray, centre: Recipe) -> Recipe:
-    values = {name: getattr(centre, name) for name in REACH} | {
-        "threshold": centre.threshold / (1 - centre.threshold)
-    }
-    values = {
-        name: value * REACH[name] ** place for (name, value), place in zip(values.items(), point, strict=True)
-    }
+    values = centre.model_dump(include=set(REACH)) | {"threshold": centre.threshold / (1 - centre.threshold)}
+    values = {name: values[name] * REACH[name] ** place for name, place in zip(REACH, point, strict=True)}
     values["threshold"] /= 1 + values["threshold"]
     rounded = {name: float(f"{value:.3g}") for name, value in values.items()}
-    return centre.model_copy(
-        update=rounded | {"width": 8 * max(round(values["width"] / 8), 1)}
-    )  # as vector units want
+    width = 8 * max(round(values["width"] / 8), 1)  # as vector units want
+    return centre.model_copy(update=rounded | {"width": width})
+
+
+@lru_cache(maxsize=1)
+def _curriculum(worlds: int, validation_worlds: int, folder: Path) -> Curriculum:
+    """A worker reads the worlds once, for all of its trials."""
+    return Curriculum(Recipe(worlds=worlds, validation_worlds=validation_worlds), folder)
+
+
+def _merit_of(recipe: Recipe, folder: Path) -> float:
+    with _ONE_AT_A_TIME:
+        curriculum = _curriculum(recipe.worlds, recipe.validation_worlds, folder)
+        model = exported(Training(recipe).run(curriculum.crops), recipe)
+        return merit(score(Network(model), curriculum.validation))
 
 
 class Search:
@@ -63,33 +75,52 @@ class Search:
         file = folder / "trials.json"
         self.trials: dict[str, dict[str, float]] = json.loads(file.read_bytes()) if file.exists() else {}
 
-    def run(self, method: str, trials: int, on_trial: Callable[[], None] = lambda: None) -> Recipe:
+    def run(
+        self,
+        method: str,
+        trials: int,
+        pool: Executor,
+        agents: int = 3,
+        on_trial: Callable[[], None] = lambda: None,
+    ) -> Recipe:
         """Also writes the best recipe to the folder."""
 
-        def cost(point: np.ndarray) -> float:
-            result = self._trial(recipe_at(point, self._centre))
-            on_trial()
-            return TOO_SLOW + result["ms"] if result["ms"] > self._latency_limit else -result["merit"]
+        def costs_of(points: np.ndarray) -> np.ndarray:
+            recipes = [recipe_at(point, self._centre) for point in points]
+            return np.array([self._cost(result) for result in self._tried(recipes, pool, on_trial)])
 
-        point = METHODS[method](cost, np.zeros(len(REACH)), trials, np.random.default_rng(self._centre.seed))
-        best = recipe_at(point, self._centre)
-        if (fastest := self._trial(best)["ms"]) > self._latency_limit:
-            raise UserError(f"The fastest network took {fastest:.1f} ms. Raise the latency limit.")
+        rng = np.random.default_rng(self._centre.seed)
+        best = recipe_at(METHODS[method](costs_of, np.zeros(len(REACH)), trials, rng, agents), self._centre)
+        (result,) = self._tried([best], pool, lambda: None)
+        if result["ms"] > self._latency_limit:
+            raise UserError(f"The fastest network took {result['ms']:.1f} ms. Raise the latency limit.")
         self._write("recipe.yaml", yaml.safe_dump(best.model_dump(), sort_keys=False))
         return best
 
-    def _trial(self, recipe: Recipe) -> dict[str, float]:
-        recipe, validation = recipe.model_copy(update={"steps": self._steps}), self._curriculum.validation
-        if (key := recipe.model_dump_json()) not in self.trials:
-            self.trials[key] = {
-                "ms": latency(Network(exported(Training(recipe).generator, recipe)), validation)
-            }
-        result = self.trials[key]
-        if "merit" not in result and result["ms"] <= self._latency_limit:
-            model = exported(Training(recipe).run(self._curriculum.crops), recipe)
-            result["merit"] = merit(score(Network(model), validation))
-        self._write("trials.json", json.dumps(self.trials, indent=1))
-        return result
+    def _cost(self, result: dict[str, float]) -> float:
+        return TOO_SLOW + result["ms"] if result["ms"] > self._latency_limit else -result["merit"]
+
+    def _tried(
+        self, recipes: list[Recipe], pool: Executor, on_trial: Callable[[], None]
+    ) -> list[dict[str, float]]:
+        """Latency is timed here, while the workers are idle, and only what is quick enough is trained."""
+        brief = [recipe.model_copy(update={"steps": self._steps}) for recipe in recipes]
+        for recipe in brief:
+            if (key := recipe.model_dump_json()) not in self.trials:
+                self.trials[key] = {"ms": latency(Network(exported(Training(recipe).generator, recipe)))}
+        results = [self.trials[recipe.model_dump_json()] for recipe in brief]
+        jobs = {
+            pool.submit(_merit_of, recipe, self._curriculum.folder): result
+            for recipe, result in zip(brief, results, strict=True)
+            if "merit" not in result and result["ms"] <= self._latency_limit
+        }
+        for _ in range(len(results) - len(jobs)):
+            on_trial()
+        for job in as_completed(jobs):
+            jobs[job]["merit"] = job.result()
+            self._write("trials.json", json.dumps(self.trials, indent=1))
+            on_trial()
+        return results
 
     def _write(self, name: str, text: str) -> None:
         with staged(self._folder) as staging:
