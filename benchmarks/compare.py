@@ -2,27 +2,21 @@
 
 import argparse
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from measure import measured, print_row
 
-from aquila_slam import Pipeline, Settings, open_recording
-from aquila_slam.core.range_image import range_image
-from aquila_slam.core.records import Label, Scan
+from aquila_slam import Label, LidarOdometry, Pipeline, Scan, Settings, open_recording
+from aquila_slam.core import se3
 from aquila_slam.core.voxels import thinned
-from aquila_slam.evaluation.evaluate import MAP_SAMPLING, evaluate, score_trajectory
+from aquila_slam.evaluation.evaluate import MAP_SAMPLING, evaluate, score_poses
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
-from aquila_slam.evaluation.trajectory import Trajectory, place_each
+from aquila_slam.evaluation.trajectory import Trajectory, paired
 from aquila_slam.evaluation.truth import points_file
-from aquila_slam.odometry.features import extract_features
-from aquila_slam.odometry.odometry import Odometry
-from aquila_slam.segmentation.first_ground import first_ground
-from aquila_slam.sync.stage import Synchronizer
 
-COMMAND = Path(sys.executable).with_name("aquila-slam")
 # Each peer's name, its voxel sizes (its default first), and where in the sweep its pose lies.
 ODOMETRIES = {
     "kiss_icp": ("KISS-ICP", (1.0, 0.5), 1.0),
@@ -37,12 +31,9 @@ COLUMNS = {
     "map_sa": ("SA", ".1f"),
     "map_da": ("DA", ".1f"),
     "ms": ("ms a scan", ".1f"),
+    "slowest": ("Slowest 1%, ms", ".0f"),
     "memory": ("Peak MB", ".0f"),
 }
-# A child's peak memory starts from its parent's, so the command is started from a small process.
-MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 
 
 class Contest:
@@ -55,53 +46,43 @@ class Contest:
         self.scans = [message for message in self.messages if isinstance(message, Scan)]
         self.truth = simulation and Trajectory.read(simulation / "truth" / "trajectory.tum")
 
-    def rows(self):
+    def rows(self, every_peer):
         yield "aquila-slam run", self.command()
-        yield "Pipeline.stream", self.timed(self.pipeline)
-        yield "our odometry alone", self.timed(self.odometry)
+        yield "Pipeline.feed", self.timed(lambda: Pipeline(self.rig), self.messages)
+        yield (
+            "LidarOdometry",
+            self.timed(lambda: LidarOdometry(self.rig, Settings(use_radar=False)), self.scans),
+        )
         self.dump_scans()
         for peer, (name, voxel_sizes, phase) in ODOMETRIES.items():
-            for voxel_size in voxel_sizes:
+            for voxel_size in voxel_sizes if every_peer else voxel_sizes[: peer != "genz_icp"]:
                 yield f"{name}, {voxel_size} m", self.peer_odometry(peer, voxel_size, phase)
         yield "DUFOMap", self.dufomap()
 
     def per_scan(self, seconds):
         return {"ms": 1e3 * float(seconds) / len(self.scans)}
 
-    def timed(self, work):
-        work(self.messages[:40])  # loads the kernels
-        start = time.perf_counter()
-        work(self.messages)
-        return self.per_scan(time.perf_counter() - start)
+    def timed(self, make, messages):
+        for count in (40, len(messages)):  # the first pass loads the kernels
+            feed, seconds = make().feed, []
+            for message in messages[:count]:
+                start = time.perf_counter()
+                feed(message)
+                seconds.append((time.perf_counter() - start, isinstance(message, Scan)))
+        slowest = np.percentile([each for each, is_scan in seconds if is_scan], 99)
+        return self.per_scan(sum(each for each, _ in seconds)) | {"slowest": 1e3 * slowest}
 
     def command(self):
-        output, start = self.work / "out", time.perf_counter()
-        memory = subprocess.check_output(
-            [sys.executable, "-c", MEASURE, COMMAND, "run", self.path, "-o", output, "--labels"]
-        )
-        row = self.per_scan(time.perf_counter() - start) | {"memory": float(memory)}
+        output = Path(tempfile.mkdtemp(dir=self.work))
+        seconds, memory = measured("run", self.path, "-o", output)
+        measured("run", self.path, "-o", output, "--labels")
+        row = self.per_scan(seconds) | {"memory": memory}
         self.ours = Trajectory.read(output / "trajectory.tum")
-        return row | (evaluate(output, self.simulation) if self.truth else self.accuracy(self.ours))
-
-    def pipeline(self, messages):
-        for _ in Pipeline(self.rig).stream(messages):
-            pass
-
-    def odometry(self, messages):
-        """From raw scans: sync, features, one registration and the map update."""
-        synchronizer, odometry = Synchronizer(Settings(use_radar=False), self.rig), None
-        for scan in (synchronizer.process(message) for message in messages if isinstance(message, Scan)):
-            image = range_image(scan.sweep)
-            odometry = odometry or Odometry(
-                Settings(), first_ground(image, self.rig.T_base_lidar)[0], memory=120.0
-            )
-            features = extract_features(image, odometry.up)
-            odometry.align(features, scan.stamp, [])
-            odometry.insert(features)
+        return row | (evaluate(output, self.simulation).scores() if self.truth else self.accuracy(self.ours))
 
     def accuracy(self, estimate):
         if self.truth:
-            return score_trajectory(estimate, self.truth)
+            return score_poses(*paired(estimate, self.truth))
         return {"start_to_end": np.linalg.norm(estimate.poses[-1, :3, 3] - estimate.poses[0, :3, 3])}
 
     def dump_scans(self):
@@ -111,7 +92,7 @@ class Contest:
             phases.append([] if scan.time is None else (times - times.min()) / np.ptp(times))
             instants, index = np.unique(times.round(3), return_inverse=True)
             poses = trajectory.at(scan.stamp + instants)[index]
-            placed.append(place_each(poses, scan.xyz).astype(np.float32))
+            placed.append(se3.apply_each(poses, scan.xyz).astype(np.float32))
         self.placed, self.ends = placed, np.cumsum([len(scan.xyz) for scan in self.scans])
         np.savez(
             self.work / "scans.npz",
@@ -160,46 +141,49 @@ class Contest:
         return self.per_scan(result["seconds"]) | labels.scores() | map_score.scores()
 
 
-def print_row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
+def print_contest(name, contest, every_peer):
+    """Returns each method's milliseconds a scan."""
+    times = {}
+    for method, row in contest.rows(every_peer):
+        cells = ("" if row.get(key) is None else format(row[key], spec) for key, (_, spec) in COLUMNS.items())
+        print_row(name, method, *cells)
+        times[method] = row["ms"]
+    return times
 
 
-def print_contest(name, contest):
-    for method, row in contest.rows():
-        print_row(
-            name,
-            method,
-            *("" if row.get(key) is None else format(row[key], spec) for key, (_, spec) in COLUMNS.items()),
-        )
+def print_ratios(times):
+    print_row("Recording", "KISS-SLAM + DUFOMap, over run", "KISS-ICP, over LidarOdometry", heading=True)
+    for name, each in times.items():
+        whole = (each["KISS-SLAM, 1.0 m"] + each["DUFOMap"]) / each["aquila-slam run"]
+        print_row(name, f"{whole:.2f}", f"{each['KISS-ICP, 1.0 m'] / each['LidarOdometry']:.2f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "peers_python", type=Path, help="the Python of an environment with peers.txt installed"
-    )
+    parser.add_argument("peers_python", type=Path, help="of an environment with peers.txt installed")
     parser.add_argument("--scenes", nargs="*", default=["crowd", "convoy", "corridor"])
     parser.add_argument("--seed", default="1000")
+    parser.add_argument("--beams", nargs="*", default=["64"], help="for 30 s of the crowd")
     parser.add_argument("--recordings", nargs="*", type=Path, default=[], help="real ones, without truth")
+    parser.add_argument("--quick", action="store_true", help="no GenZ-ICP, and default voxels only")
     arguments = parser.parse_args()
-    peers_python = arguments.peers_python.absolute()
-    print_row("Recording", "Method", *(title for title, _ in COLUMNS.values()))
-    print_row(*["---"] * (2 + len(COLUMNS)))
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        subprocess.run(
-            [COMMAND, "demo", "-o", work / "out"], check=True, stdout=subprocess.DEVNULL
-        )  # compiles
-        for scene in arguments.scenes:
-            subprocess.run(
-                [COMMAND, "simulate", scene, "-o", work / scene, "--seed", arguments.seed],
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-            print_contest(scene, Contest(work / scene / "bag", work / scene, peers_python, work))
-        for recording in arguments.recordings:
+    peers_python, times = arguments.peers_python.absolute(), {}
+    simulations = {scene: [scene] for scene in arguments.scenes}
+    simulations |= {f"{n} beams": ["crowd", "--beams", n, "--duration", 30] for n in arguments.beams}
+    measured("compile")
+    print_row("Recording", "Method", *(title for title, _ in COLUMNS.values()), heading=True)
+    for name, options in simulations.items():
+        with tempfile.TemporaryDirectory() as folder:
+            measured("simulate", *options, "-o", work := Path(folder), "--seed", arguments.seed)
+            contest = Contest(work / "bag", work, peers_python, work)
+            times[name] = print_contest(name, contest, name in arguments.scenes and not arguments.quick)
+    for recording in arguments.recordings:
+        with tempfile.TemporaryDirectory() as folder:
             name = recording.parent.name if recording.name == "bag" else recording.name
-            print_contest(name, Contest(recording, None, peers_python, work))
+            times[name] = print_contest(name, Contest(recording, None, peers_python, Path(folder)), False)
+    if scenes := [times[scene] for scene in arguments.scenes]:
+        times["The scenes, summed"] = {method: sum(each[method] for each in scenes) for method in scenes[0]}
+    print_ratios(times)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """The four stages, called in turn."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +18,7 @@ from aquila_slam.core.records import (
     Rig,
     Scan,
     SegmentedScan,
+    SyncedScan,
 )
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.stage import DopplerFilter
@@ -25,6 +29,7 @@ from aquila_slam.segmentation.stage import Segmenter
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
 STAGES = ("sync", "segmentation", "doppler", "mapping")
+FEEDBACK_LAG = 3  # scans. Calibration leaves the last second's poses aside, and so never misses them.
 
 
 class Result(NamedTuple):
@@ -47,24 +52,27 @@ class Pipeline:
         return self._map(segmented) if segmented else None
 
     def stream(self, messages: Iterable[Message]) -> Iterator[tuple[Scan, Result | None]]:
-        """Each LiDAR scan with what `feed` would give for it, on two cores."""
-        steps = ((message, self.segment(message)) for message in messages)
-        for scan, segmented in prefetched(
-            (scan, segmented) for scan, segmented in steps if isinstance(scan, Scan)
-        ):
-            yield scan, self._map(segmented) if segmented else None
+        """Each LiDAR scan with what `feed` would give for it. The stages overlap, on three threads."""
+
+        def begun() -> Iterator[tuple[Scan, Future[SegmentedScan] | None]]:
+            unheard: deque[Future[SegmentedScan]] = deque()
+            for message in messages:
+                if synced := self._synchronize(message):
+                    unheard.append(segmenting.submit(self._segment, synced))
+                if isinstance(message, Scan):
+                    yield message, unheard[-1] if synced else None
+                if len(unheard) > FEEDBACK_LAG:
+                    self.synchronizer.learn(unheard.popleft().result().estimate)
+
+        with ThreadPoolExecutor(1) as segmenting, closing(prefetched(begun())) as scans:
+            for scan, job in scans:
+                yield scan, self._map(job.result()) if job else None
 
     def segment(self, message: Message) -> SegmentedScan | None:
         """The first two stages alone."""
-        if not isinstance(message, Scan):
-            self.logbook.timed("sync", self.synchronizer.add, message)
+        if not (synced := self._synchronize(message)):
             return None
-        try:
-            synced = self.logbook.timed("sync", self.synchronizer.process, message)
-        except UnusableScan as reason:
-            self.logbook.skipped[str(reason)] += 1
-            return None
-        segmented = self.logbook.timed("segmentation", self.segmenter.process, synced)
+        segmented = self._segment(synced)
         self.synchronizer.learn(segmented.estimate)
         return segmented
 
@@ -72,6 +80,19 @@ class Pipeline:
         """The first three stages alone: labels, radar targets and tracks, with no map."""
         segmented = self.segment(message)
         return self._judge(segmented) if segmented else None
+
+    def _synchronize(self, message: Message) -> SyncedScan | None:
+        if not isinstance(message, Scan):
+            self.logbook.timed("sync", self.synchronizer.add, message)
+            return None
+        try:
+            return self.logbook.timed("sync", self.synchronizer.process, message)
+        except UnusableScan as reason:
+            self.logbook.skipped[str(reason)] += 1
+            return None
+
+    def _segment(self, synced: SyncedScan) -> SegmentedScan:
+        return self.logbook.timed("segmentation", self.segmenter.process, synced)
 
     def _judge(self, segmented: SegmentedScan) -> JudgedScan:
         return self.logbook.timed("doppler", self.doppler.process, segmented)

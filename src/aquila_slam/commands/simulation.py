@@ -20,12 +20,14 @@ def simulate(
     duration: Annotated[
         float | None, typer.Option(min=0.2, help="Seconds to record. All unless given.")
     ] = None,
+    beams: Annotated[int, typer.Option(min=8, max=128, help="Over the VLP-16's 30 degrees.")] = 16,
 ) -> None:
     """Write a simulated drive as a ROS 2 bag, with its truth beside it."""
     from aquila_slam.simulation.bag_writer import write_simulation
+    from aquila_slam.simulation.lidar import Lidar, even_beams
     from aquila_slam.simulation.simulator import Simulator
 
-    simulator = Simulator(scene, seed, radar, start, duration)
+    simulator = Simulator(scene, seed, radar, start, duration, Lidar(even_beams(beams)))
     with progress("Simulating", simulator.scan_count) as advance:
         write_simulation(simulator, output, advance)
     console.print(

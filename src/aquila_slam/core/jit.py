@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 
 Record = Any  # one element of a structured array, whose fields kernels reach as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (aquila_slam\.\w+\.\w+) import", re.MULTILINE)
 # NaN and infinity keep their meaning, and division by zero does not raise.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
 
 
 def cache_root() -> Path:
@@ -41,14 +43,19 @@ def compiled_mark() -> Path:
     return cache_root() / f"compiled-{hashlib.sha256(str(identity).encode()).hexdigest()[:16]}"
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, once per machine."""
     shared_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_root() / _fingerprint(function.__module__))
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = shared_folder
+
+
+def brief(function: Function) -> Function:
+    """A kernel that is done in microseconds. Handing the GIL to another thread would take longer."""
+    return kernel(function, nogil=False)
 
 
 def inlined(function: Function) -> Function:
@@ -56,3 +63,20 @@ def inlined(function: Function) -> Function:
     return numba.njit(
         _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
     )(function)
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), word(1), word(3), word(1)])
+
+    return numba.types.void(numba.types.intp), emit
+
+
+@inlined
+def fetch_ahead(array: Any, index: int) -> None:
+    """Ask for an element now, so that memory has answered by the time that a loop reaches it."""
+    _prefetch(numba.intp(array.ctypes.data) + index * array.itemsize)

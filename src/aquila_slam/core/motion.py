@@ -6,7 +6,7 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.vectors import Vector, add, advance, cross, load, scale, store
+from aquila_slam.core.vectors import Vector, add, advance, cross, load, load_row, scale, store_row
 
 
 class Motion(NamedTuple):
@@ -41,7 +41,7 @@ def at_mid_sweep(motion: Motion, point: Vector, time: float) -> Vector:
 @kernel
 def deskew(motion: Motion, points: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Undo the motion within a sweep."""
-    result = np.empty_like(points)
+    flat, result = points.ravel(), np.empty(points.size, points.dtype)
     for i in range(len(points)):
-        store(result[i], at_mid_sweep(motion, load(points[i]), np.float64(times[i])))
-    return result
+        store_row(result, i, at_mid_sweep(motion, load_row(flat, i), np.float64(times[i])))
+    return result.reshape(-1, 3)

@@ -6,7 +6,7 @@ import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.records import Sweep
-from aquila_slam.core.vectors import Vector, advance, bearing, load, norm, store, subtract
+from aquila_slam.core.vectors import Vector, advance, bearing, load, load_row, norm, store, subtract
 
 COLUMNS = 900
 COLUMN_ANGLE = 2 * np.pi / COLUMNS
@@ -41,8 +41,8 @@ def wrap(column: int) -> int:
 def locate(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's column and range."""
     columns, ranges, flat = np.empty(len(xyz), np.int32), np.empty(len(xyz), np.float32), xyz.ravel()
-    for i in range(len(xyz)):  # a stride known in advance lets the compiler take several points at once
-        point = (flat[3 * i], flat[3 * i + 1], flat[3 * i + 2])
+    for i in range(len(xyz)):
+        point = load_row(flat, i)
         columns[i], ranges[i] = column_of(point), norm(point)
     return columns, ranges
 

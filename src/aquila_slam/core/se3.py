@@ -9,23 +9,25 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aquila_slam.core.jit import kernel
+from aquila_slam.core.jit import brief, kernel
 from aquila_slam.core.vectors import (
     add,
     advance,
     cross,
     load,
+    load_row,
     norm,
     rotate_back,
     scale,
     store,
+    store_row,
     subtract,
     transform,
     unit,
 )
 
 
-@kernel
+@brief
 def exp(twist: np.ndarray) -> np.ndarray:
     """The pose reached by holding a twist for one second."""
     linear, angular = load(twist[:3]), load(twist[3:])
@@ -43,7 +45,7 @@ def exp(twist: np.ndarray) -> np.ndarray:
     return pose
 
 
-@kernel
+@brief
 def quaternion(pose: np.ndarray) -> np.ndarray:
     """The rotation as (x, y, z, w), with w not negative."""
     trace = pose[0, 0] + pose[1, 1] + pose[2, 2]
@@ -65,7 +67,7 @@ def quaternion(pose: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@brief
 def log(pose: np.ndarray) -> np.ndarray:
     """The twist that reaches a pose in one second."""
     rotation = quaternion(pose)
@@ -81,10 +83,10 @@ def log(pose: np.ndarray) -> np.ndarray:
 
 @kernel
 def apply(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
-    moved = np.empty_like(points)
+    flat, moved, pose = points.ravel(), np.empty(points.size, points.dtype), pose.copy()
     for i in range(len(points)):
-        store(moved[i], transform(pose, load(points[i])))
-    return moved
+        store_row(moved, i, transform(pose, load_row(flat, i)))
+    return moved.reshape(-1, 3)
 
 
 def apply_each(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -92,7 +94,7 @@ def apply_each(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.einsum("nij,nj->ni", poses[:, :3, :3], points) + poses[:, :3, 3]
 
 
-@kernel
+@brief
 def between(T_map_a: np.ndarray, T_map_b: np.ndarray) -> np.ndarray:
     """T_a_b."""
     pose = np.zeros((4, 4))
@@ -104,7 +106,7 @@ def between(T_map_a: np.ndarray, T_map_b: np.ndarray) -> np.ndarray:
 
 
 def from_parts(translation: ArrayLike, rotation_vector: ArrayLike) -> np.ndarray:
-    pose = exp(np.r_[0.0, 0.0, 0.0, rotation_vector])
+    pose = exp(np.concatenate([np.zeros(3), np.asarray(rotation_vector)]))
     pose[:3, 3] = translation
     return pose
 

@@ -22,6 +22,17 @@ def store(array: np.ndarray, a: Vector) -> None:
 
 
 @inlined
+def load_row(flat: np.ndarray, row: int) -> Vector:
+    """From rows of three, flat: a stride known in advance lets the compiler take several at once."""
+    return (np.float64(flat[3 * row]), np.float64(flat[3 * row + 1]), np.float64(flat[3 * row + 2]))
+
+
+@inlined
+def store_row(flat: np.ndarray, row: int, a: Vector) -> None:
+    flat[3 * row], flat[3 * row + 1], flat[3 * row + 2] = a
+
+
+@inlined
 def add(a: Vector, b: Vector) -> Vector:
     return (a[0] + b[0], a[1] + b[1], a[2] + b[2])
 

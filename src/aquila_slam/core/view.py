@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, locate, wrap
-from aquila_slam.core.vectors import load, store, transform
+from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, column_of, locate, wrap
+from aquila_slam.core.vectors import load_row, norm, transform
 
 SKY_RANGE = 30.0  # m: anything nearer would have given a return
 SKY_WIDTH = 4  # columns to each side without a return, so that a dropout is not taken for sky
@@ -103,12 +103,14 @@ def look(view: View, T_view_points: np.ndarray, points: np.ndarray, reach: float
     Positive: the place was empty. Zero: a surface was there. Negative: it was hidden, by something that
     much nearer. Infinite: it was within a mover. NaN: the view cannot say.
     """
-    xyz, residuals = np.empty_like(points), np.empty(len(points), np.float32)
+    flat, pose, columns = points.ravel(), T_view_points.copy(), np.empty(len(points), np.int32)
+    ranges, rises = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
+    for i in range(len(points)):  # apart from the rest, which the compiler cannot take several at a time
+        point = transform(pose, load_row(flat, i))
+        columns[i], ranges[i], rises[i] = column_of(point), norm(point), point[2] / max(norm(point), 1e-3)
+    residuals = np.empty_like(ranges)
     for i in range(len(points)):
-        store(xyz[i], transform(T_view_points, load(points[i])))
-    columns, ranges = locate(xyz)
-    for i in range(len(points)):
-        residuals[i] = _residual(view, columns[i], xyz[i, 2] / max(ranges[i], 1e-3), ranges[i], reach)
+        residuals[i] = _residual(view, columns[i], rises[i], ranges[i], reach)
     return residuals
 
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.vectors import Vector, load
+from aquila_slam.core.jit import fetch_ahead, inlined, kernel
+from aquila_slam.core.vectors import Vector, load, load_row
 
 NONE = -1
+AHEAD = 16  # elements, by which a loop asks for memory before it needs it
 _AXIS_BITS = 21  # a million voxels to each side of the origin
 
 
@@ -62,12 +63,24 @@ def _link_all(buckets: Buckets, points: np.ndarray) -> None:
 
 
 @inlined
-def first_near(buckets: Buckets, point: Vector, corner: int) -> int:
-    """The start of a chain. Corners 0 to 7 together hold every item within half a voxel of the point."""
-    x = math.floor(point[0] / buckets.size - 0.5) + (corner & 1)
-    y = math.floor(point[1] / buckets.size - 0.5) + (corner >> 1 & 1)
-    z = math.floor(point[2] / buckets.size - 0.5) + (corner >> 2)
+def first_near(buckets: Buckets, point: Vector, corner: int, squared_reach: float) -> int:
+    """The start of a chain, unless its voxel is out of reach.
+
+    Corner 0 is the point's own voxel. With corners 1 to 7, it holds every item within half a voxel.
+    """
+    x, x_gap = _beside(point[0] / buckets.size, corner & 1)
+    y, y_gap = _beside(point[1] / buckets.size, corner >> 1 & 1)
+    z, z_gap = _beside(point[2] / buckets.size, corner >> 2)
+    if (x_gap**2 + y_gap**2 + z_gap**2) * buckets.size**2 > squared_reach:
+        return NONE
     return buckets.first[_slot(_pack(x, y, z), len(buckets.first))]
+
+
+@inlined
+def _beside(place: float, step: int) -> tuple[int, float]:
+    """Along one axis, in voxels: the place's own or, with a step, its nearer neighbour, and the gap to it."""
+    own = math.floor(place)
+    return own + step * (1 if place - own > 0.5 else -1), step * (0.5 - abs(place - own - 0.5))
 
 
 VOXEL_SLOT = np.dtype([("key", "i8"), ("item", "i8")])
@@ -79,7 +92,7 @@ def voxel_table(capacity: int) -> np.ndarray:
 
 
 @inlined
-def claim(table: np.ndarray, key: int, new_item: int) -> int:
+def _claim(table: np.ndarray, key: int, new_item: int) -> int:
     """The item in a voxel. A vacant voxel is given `new_item`."""
     slot = _slot(key, len(table))
     while table[slot].key != key and table[slot].item != NONE:
@@ -90,12 +103,16 @@ def claim(table: np.ndarray, key: int, new_item: int) -> int:
 
 
 @kernel
-def _number_voxels(table: np.ndarray, points: np.ndarray, size: float) -> np.ndarray:
-    numbers, count = np.empty(len(points), np.int64), 0
+def enter(table: np.ndarray, count: int, points: np.ndarray, size: float) -> np.ndarray:
+    """Each point's item. Vacant voxels are given new ones, from `count` on."""
+    flat, items = points.ravel(), np.empty(len(points), np.int64)
     for i in range(len(points)):
-        numbers[i] = claim(table, voxel_key(load(points[i]), size), count)
-        count += numbers[i] == count
-    return numbers
+        items[i] = voxel_key(load_row(flat, i), size)
+    for i in range(len(points)):
+        fetch_ahead(table, _slot(items[min(i + AHEAD, len(items) - 1)], len(table)))
+        items[i] = _claim(table, items[i], count)
+        count += items[i] == count
+    return items
 
 
 def thinned(points: np.ndarray, size: float) -> np.ndarray:
@@ -105,4 +122,4 @@ def thinned(points: np.ndarray, size: float) -> np.ndarray:
 
 def number_voxels(points: np.ndarray, size: float) -> np.ndarray:
     """Each point's voxel, numbered from 0 in order of first appearance."""
-    return _number_voxels(voxel_table(len(points)), np.ascontiguousarray(points, np.float64), size)
+    return enter(voxel_table(len(points)), 0, np.ascontiguousarray(points, np.float64), size)

@@ -34,8 +34,7 @@ def judge_targets(
     claims_motion = np.abs(radial_speed) > tolerance
 
     def nearest(among: np.ndarray) -> np.ndarray:
-        chosen = np.flatnonzero(among if len(returns) else [])
-        return np.append(chosen, NONE)[supporting_points(returns, scan.xyz.take(chosen, axis=0), scan.up)]
+        return supporting_points(returns, scan.xyz, among, scan.up)
 
     on_mover, untracked = nearest(owners != NONE), (scan.object >= 0) & (owners == NONE)
     tracked = np.flatnonzero(on_mover != NONE)

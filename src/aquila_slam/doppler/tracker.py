@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from aquila_slam.core.extents import VEHICLE
-from aquila_slam.core.jit import Record, inlined, kernel
+from aquila_slam.core.jit import Record, brief, inlined
 from aquila_slam.core.tables import table
 
 NONE = -1
@@ -69,13 +69,12 @@ class Tracker:
         alive = stamp - targets["seen_at"] < np.where(targets["id"] > 0, OCCLUSION, UNCONFIRMED_LIFE)
         alive &= stamp - targets["moved_at"] < self._hold_time + UNCONFIRMED_LIFE
         targets = self.targets = targets.compress(alive & ~_duplicates(targets))
-        step = np.kron([[1.0, elapsed], [0.0, 1.0]], np.eye(2))
-        noise = np.kron([[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]], np.eye(2))
-        push = (
-            np.kron([elapsed**2 / 2, elapsed], self._model.accelerations(targets, elapsed))
-            if self._model and len(targets)
-            else 0.0
+        step, push = np.eye(4) + elapsed * np.eye(4, k=2), np.zeros(4)
+        noise = np.diag(np.repeat([elapsed**3 / 3, elapsed], 2)) + elapsed**2 / 2 * (
+            np.eye(4, k=2) + np.eye(4, k=-2)
         )
+        if self._model and len(targets):
+            push = np.kron([elapsed**2 / 2, elapsed], self._model.accelerations(targets, elapsed))
         targets["state"] = targets["state"] @ step.T + push
         targets["covariance"] = step @ targets["covariance"] @ step.T + AGILITY * noise
 
@@ -139,7 +138,7 @@ def outside(target: Record, x: float, y: float, cosine: float, sine: float) -> f
     )
 
 
-@kernel
+@brief
 def _duplicates(targets: np.ndarray) -> np.ndarray:
     """The targets that are part of another, which then takes the older id."""
     part_of_another = np.zeros(len(targets), np.bool_)
@@ -176,7 +175,7 @@ def _residual(target: Record, detection: Record) -> tuple[float, float]:
     ) / spread, spread
 
 
-@kernel
+@brief
 def _associate(targets: np.ndarray, detections: np.ndarray) -> np.ndarray:
     """Of the pairs that are still open, the likeliest goes first."""
     owners, costs = np.empty(len(detections), np.int64), np.full((len(detections), len(targets)), np.inf)
@@ -218,7 +217,7 @@ def _pull(row: np.ndarray, slopes: tuple[float, float, float, float]) -> float:
     return row[0] * slopes[0] + row[1] * slopes[1] + row[2] * slopes[2] + row[3] * slopes[3]
 
 
-@kernel
+@brief
 def _absorb(
     targets: np.ndarray, detections: np.ndarray, owners: np.ndarray, stamp: float, clutter: float
 ) -> None:
@@ -251,7 +250,7 @@ def _absorb(
             target.moved_at = stamp
 
 
-@kernel
+@brief
 def _absorb_doppler(
     targets: np.ndarray, owners: np.ndarray, sight: np.ndarray, radial_speeds: np.ndarray
 ) -> None:

@@ -14,7 +14,7 @@ from aquila_slam.mapping.atlas import Atlas
 from aquila_slam.mapping.free_space import FREE_RANGE, free_reach
 from aquila_slam.mapping.glance import Glance
 from aquila_slam.mapping.submap import RADIUS
-from aquila_slam.mapping.voxel_map import CLEARING_RANGE, are_upright, as_voxels
+from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
 from aquila_slam.mapping.wake import mark_boxes, mark_wake
 
 BODY = np.float32(0.2)  # m behind its near side that any mover fills
@@ -35,17 +35,14 @@ class Builder:
         sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
         xyz, static = deskew(glance.motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
         depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
-        view, (columns, ranges) = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1), locate(xyz)
+        view, ranges = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1), locate(xyz)[1]
         T_map_lidar, submap = self._atlas.T_map_odom @ glance.motion.pose, self._atlas.active
         self._clear(view, T_map_lidar)
 
         pose, kept = submap.locate(T_map_lidar), np.flatnonzero(static & (ranges < settings.map_range))
-        places, upright = se3.apply(pose, xyz), are_upright(view, columns[kept], sweep.beam[kept])
-        submap.voxels.add(
-            as_voxels(places.take(kept, axis=0), sweep.intensity[kept], height[kept], ranges[kept], upright)
-        )
+        submap.voxels.add(as_voxels(sweep._replace(xyz=xyz), height, kept, view, pose))
         movers = np.flatnonzero((scan.segmented.object >= 0) & ~static & (ranges < FREE_RANGE))
-        mark_wake(submap.wake, places.take(movers, axis=0), height[movers])
+        mark_wake(submap.wake, se3.apply(pose, xyz.take(movers, axis=0)), height[movers])
         mark_boxes(submap.wake, scan.tracks, self._newest_track, pose, glance.mount)
         self._newest_track = int(scan.tracks["id"].max(initial=self._newest_track))
         if self._scans % CLEARING_PARTS == 0:

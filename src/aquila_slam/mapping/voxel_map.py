@@ -3,10 +3,12 @@
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.core.vectors import Vector, advance, dot, load, norm, store, subtract
+from aquila_slam.core.jit import Record, fetch_ahead, inlined, kernel
+from aquila_slam.core.range_image import locate
+from aquila_slam.core.records import Sweep
+from aquila_slam.core.vectors import Vector, advance, dot, load, norm, store, subtract, transform
 from aquila_slam.core.view import View, look
-from aquila_slam.core.voxels import claim, voxel_key, voxel_table
+from aquila_slam.core.voxels import AHEAD, enter, voxel_table
 
 CLEARING_RANGE = 35.0  # m
 CLEARING_REACH = 0.08  # m: only a beam through the voxel itself can clear it
@@ -32,27 +34,27 @@ VOXEL = np.dtype(
 HEIGHT_STEP = 0.04  # m
 
 
+@kernel
 def as_voxels(
-    xyz: np.ndarray, intensity: np.ndarray, height: np.ndarray, ranges: np.ndarray, upright: np.ndarray
+    sweep: Sweep, height: np.ndarray, kept: np.ndarray, view: View, T_submap_lidar: np.ndarray
 ) -> np.ndarray:
-    """Points as voxels of one hit each."""
-    voxels = np.zeros(len(xyz), VOXEL)
-    voxels["upright"] = upright
-    voxels["xyz"], voxels["intensity"], voxels["nearest"], voxels["hits"] = xyz, intensity, ranges, 1
-    voxels["height"] = np.clip(np.rint(height / HEIGHT_STEP), -127, 127)
+    """The `kept` points, as voxels of one hit each. The sweep is deskewed, and made the view."""
+    voxels, (columns, ranges) = np.empty(len(kept), VOXEL), locate(sweep.xyz)
+    for number, i in enumerate(kept):
+        voxel = voxels[number]
+        store(voxel.xyz, transform(T_submap_lidar, load(sweep.xyz[i])))
+        voxel.intensity, voxel.nearest, voxel.hits, voxel.misses = sweep.intensity[i], ranges[i], 1, 0
+        voxel.height = min(max(np.rint(height[i] / HEIGHT_STEP), -127), 127)
+        voxel.upright = _is_upright(view.beams[columns[i]], sweep.beam[i])
     return voxels
 
 
-@kernel
-def are_upright(view: View, columns: np.ndarray, beams: np.ndarray) -> np.ndarray:
-    """For points of the scan that made the view."""
-    upright = np.zeros(len(columns), np.bool_)
-    for i in range(len(columns)):
-        own = view.beams[columns[i], beams[i]]
-        for row in range(max(beams[i] - 1, 0), min(beams[i] + 2, view.beams.shape[1])):
-            other = view.beams[columns[i], row]
-            gap = own.range * (1 - own.rise**2 / 2) - other.range * (1 - other.rise**2 / 2)
-            upright[i] |= row != beams[i] and abs(gap) < PLUMB
+@inlined
+def _is_upright(column: np.ndarray, beam: int) -> bool:
+    own, upright = column[beam], False
+    for row in (max(beam - 1, 0), min(beam + 1, len(column) - 1)):
+        gap = own.range * (1 - own.rise**2 / 2) - column[row].range * (1 - column[row].rise ** 2 / 2)
+        upright |= (row != beam) & (abs(gap) < PLUMB)
     return upright
 
 
@@ -108,13 +110,17 @@ class VoxelMap:
 
 @kernel
 def _merge(voxels: np.ndarray, count: int, table: np.ndarray, additions: np.ndarray, size: float) -> int:
+    places = np.empty((len(additions), 3))
     for i, addition in enumerate(additions):
-        index = claim(table, voxel_key(load(addition.xyz), size), count)
+        store(places[i], load(addition.xyz))
+    indices = enter(table, count, places, size)
+    for i, index in enumerate(indices):
+        fetch_ahead(voxels, indices[min(i + AHEAD, len(indices) - 1)])
         if index == count or voxels[index].misses == GONE:
             voxels[index] = additions[i]
             count += index == count
         else:
-            _absorb(voxels[index], addition)
+            _absorb(voxels[index], additions[i])
     return count
 
 
@@ -151,6 +157,7 @@ def _ended_lower(voxel: Record, residual: float, sensor: Vector) -> bool:
 @kernel
 def _count_misses(voxels: np.ndarray, numbers: np.ndarray, residuals: np.ndarray, sensor: np.ndarray) -> None:
     for i, number in enumerate(numbers):
+        fetch_ahead(voxels, numbers[min(i + AHEAD, len(numbers) - 1)])
         voxel = voxels[number]
         if residuals[i] > 0 and (voxel.height != 0 or _ended_lower(voxel, residuals[i], load(sensor))):
             patience = (voxel.hits > 10) + (0 if residuals[i] == np.inf else 1 + (voxel.hits > 100))

@@ -107,11 +107,12 @@ def nearest_patch(patches: Patches, point: Vector, normal: Vector, is_edge: bool
     """The patch of the same kind that a feature most likely belongs to, within `gate` of its surface."""
     best, least = NONE, math.inf
     for corner in range(8):
-        index = first_near(patches.buckets, point, corner)
+        index = first_near(patches.buckets, point, corner, least)
         while index != NONE:
             patch = patches.items[index]
             offset = subtract(point, load(patch.mean))
-            if patch.is_edge == is_edge and (is_edge or dot(normal, load(patch.normal)) > SAME_FACING):
+            alike = (patch.is_edge == is_edge) & (is_edge | (dot(normal, load(patch.normal)) > SAME_FACING))
+            if alike & (dot(offset, offset) < least):
                 off = offset[0] ** 2 + offset[1] ** 2 if is_edge else dot(offset, load(patch.normal)) ** 2
                 cost = dot(offset, offset) + 8.0 * off
                 if off < gate * gate and cost < least:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aquila_slam.core.jit import Record, inlined, kernel
+from aquila_slam.core.jit import Record, brief, inlined, kernel
 from aquila_slam.core.motion import Motion, at_mid_sweep
 from aquila_slam.core.vectors import (
     Vector,
@@ -154,7 +154,7 @@ def linearise(matches: np.ndarray, motion: Motion, slack: Slack, weak: np.ndarra
     return terms
 
 
-@kernel
+@brief
 def multiply_out(terms: np.ndarray) -> np.ndarray:
     """The normal equations: the Hessian, then the gradient as a column. BLAS would wake its threads."""
     equations = np.empty((len(terms), len(terms)))

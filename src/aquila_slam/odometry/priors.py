@@ -7,7 +7,7 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.doppler import speed_error
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import brief, inlined
 from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import EgoVelocity
 from aquila_slam.core.vectors import dot, load, rotate, scale, store, subtract
@@ -68,7 +68,7 @@ class KnownTwist(NamedTuple):
         return np.diag(np.repeat([25.0, 1e9, 0.0], [VELOCITY, UNKNOWNS - VELOCITY, 1]))
 
 
-@kernel
+@brief
 def _smoothness(prior: Prior, motion: Motion, mean: np.ndarray, stiffness: float) -> np.ndarray:
     """The twist, at both ends of the interval between the scans, should be close to its mean."""
     terms, elapsed = np.zeros((UNKNOWNS + 1, TERMS)), prior.elapsed

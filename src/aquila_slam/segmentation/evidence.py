@@ -39,8 +39,8 @@ class Frame(NamedTuple):
     @staticmethod
     def of(image: RangeImage, estimate: Estimate, objects: np.ndarray) -> "Frame":
         xyz = deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel())
-        filled, off_ground = np.flatnonzero(image.range), np.flatnonzero(objects >= 0)
-        beam, depth = (filled // COLUMNS).astype(np.int16), np.zeros(len(filled), np.float32)
+        filled, beam, off_ground = _by_column(image.range, objects)
+        depth = np.zeros(len(filled), np.float32)
         view = make_view(xyz.take(filled, axis=0), beam, depth, len(image.range))
         return Frame(estimate, image.range.ravel(), objects, off_ground, xyz.take(off_ground, axis=0), view)
 
@@ -49,6 +49,23 @@ class Frame(NamedTuple):
         if len(ranges) != len(self.range):
             return np.zeros(len(ranges), bool)
         return np.abs(self.range - ranges) < KEEPING_PACE
+
+
+@kernel
+def _by_column(ranges: np.ndarray, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pixels with returns, their beams, and those of objects: in the order in which views are stored."""
+    filled, beams, off_ground = (
+        np.empty_like(objects),
+        np.empty(len(objects), np.int16),
+        np.empty_like(objects),
+    )
+    returns = things = 0
+    for column in range(COLUMNS):
+        for row in range(len(ranges)):
+            filled[returns] = off_ground[things] = pixel = row * COLUMNS + column
+            beams[returns] = row
+            returns, things = returns + (ranges[row, column] > 0), things + (objects[pixel] >= 0)
+    return filled[:returns], beams[:returns], off_ground[:things]
 
 
 class Evidence(NamedTuple):
@@ -114,19 +131,32 @@ def _pacing(then: Frame, now: Frame) -> tuple[np.ndarray, np.ndarray]:
     travel = np.linalg.norm(now.estimate.motion.pose[:3, 3] - then.estimate.motion.pose[:3, 3])
     if travel < VACATING_TRAVEL or len(then.range) != len(now.range):
         return np.zeros(len(now.range), bool), np.zeros(len(now.range))
-    residuals = _residuals(then, now).reshape(-1, COLUMNS)
-    # Only whole columns count: the top of a fence is seen through at times, though it stays.
-    gone = (residuals > 0) & ((residuals > 0).sum(axis=0) > 2 + 3 * (residuals == 0).sum(axis=0))
-    slots = then.objects + 1
-    share = np.bincount(slots, gone.ravel()) / (np.bincount(slots) + SMALL)
     pacing = then.keeps_pace_with(now.range)
-    return pacing, share[slots] * pacing
+    return pacing, _shares_gone(_residuals(then, now).reshape(-1, COLUMNS), then.objects) * pacing
+
+
+@kernel
+def _shares_gone(residuals: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """For each pixel, of its object. Only whole columns count: a fence's top is seen through at times."""
+    balance, gone, sizes = np.zeros(COLUMNS), np.zeros(objects.max() + 2), np.zeros(objects.max() + 2)
+    for ring in residuals:
+        for column in range(COLUMNS):
+            balance[column] += (ring[column] > 0) - 3 * (ring[column] == 0)
+    for row, ring in enumerate(residuals):
+        for column in range(COLUMNS):
+            sizes[objects[row * COLUMNS + column]] += 1
+            if balance[column] > 2 and ring[column] > 0:
+                gone[objects[row * COLUMNS + column]] += 1
+    shares = np.empty(len(objects))
+    for pixel, number in enumerate(objects):
+        shares[pixel] = gone[number] / (sizes[number] + SMALL)
+    return shares
 
 
 def _doppler_votes(now: Frame, radar: np.ndarray, up: np.ndarray) -> np.ndarray:
     votes, twist = np.zeros(len(now.range), np.int8), now.estimate.motion.twist
     if len(radar) and now.estimate.knows_twist:
-        found = supporting_points(radar, now.xyz, up)
+        found = supporting_points(radar, now.xyz, np.ones(len(now.xyz), bool), up)
         moves = np.abs(compensate(radar, twist)) > static_tolerance(radar, twist)
         votes[now.off_ground[found[found >= 0]]] = np.where(moves, 1, -1)[found >= 0]
     return votes

@@ -24,11 +24,15 @@ POINT = np.dtype(
 )
 
 
+def even_beams(count: int = 16) -> np.ndarray:
+    return np.radians(np.linspace(-15.0, 15.0, count))
+
+
 @dataclass(frozen=True)
 class Lidar:
     """A clean VLP-16, unless told otherwise."""
 
-    elevations: np.ndarray = field(default_factory=lambda: np.radians(np.linspace(-15.0, 15.0, 16)))
+    elevations: np.ndarray = field(default_factory=even_beams)
     heights: tuple[float, float] = (0.5, 1.3)  # m, between which it is mounted
     tilt: float = 0.02  # rad, of the mount, as a standard deviation
     view: float = 2 * np.pi  # rad of azimuth that it reports

@@ -29,12 +29,25 @@ def turns_swept(xyz: np.ndarray) -> np.ndarray:
 
 def find_beams(xyz: np.ndarray, ranges: np.ndarray, ring: np.ndarray | None) -> np.ndarray:
     """Each point's beam, counted from the lowest: by its ring, the order of the points or its elevation."""
-    rise = xyz[:, 2] / ranges
     if ring is None or not 0 <= ring.min() < ring.max() < MAX_BEAMS:
-        ring = _rings_by_elevation(xyz, ((rise + 1.0) * ((RISE_BINS - 1) / 2)).astype(np.int64))
-    counts = np.bincount(ring)
-    mean_rise = np.where(counts > 0, np.bincount(ring, rise) / np.maximum(counts, 1), np.inf)
-    return np.argsort(np.argsort(mean_rise)).astype(np.int16)[ring]
+        ring = _rings_by_elevation(xyz, ((xyz[:, 2] / ranges + 1.0) * ((RISE_BINS - 1) / 2)).astype(np.int64))
+    return (
+        np.argsort(np.argsort(_mean_rises(xyz, ranges, ring.astype(np.int64, copy=False))))
+        .astype(np.int16)
+        .take(ring)
+    )
+
+
+@kernel
+def _mean_rises(xyz: np.ndarray, ranges: np.ndarray, ring: np.ndarray) -> np.ndarray:
+    """For each ring. One without points is infinitely high."""
+    totals, counts = np.zeros(ring.max() + 1), np.zeros(ring.max() + 1)
+    for i, number in enumerate(ring):
+        totals[number] += xyz[i, 2] / ranges[i]
+        counts[number] += 1
+    for number, count in enumerate(counts):
+        totals[number] = totals[number] / count if count else np.inf
+    return totals
 
 
 def _rings_by_elevation(xyz: np.ndarray, rise: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.doppler import BEARING_NOISE, RANGE_RATE_NOISE, fit_ego_velocity
+from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.records import EgoVelocity
 
 MAX_GROUPS = 3
@@ -24,25 +25,49 @@ SLIPS = np.radians([0.0, 4.0, -4.0, 10.0, -10.0, 25.0, -25.0, 45.0, -45.0, 70.0,
 def ego_velocities(returns: np.ndarray, T_lidar_radar: np.ndarray) -> list[EgoVelocity]:
     """Best supported first."""
     returns = returns[:: len(returns) // MAX_RETURNS + 1]
-    # Each return, taken as static, proposes a speed for each direction in which the radar might travel.
-    off_course = returns["azimuth"] - SLIPS[:, None]
-    cosine, passing = np.cos(off_course), np.abs(np.sin(off_course))
-    speed = (-returns["range_rate"] / np.where(np.abs(cosine) > 0.2, cosine, np.nan))[:, :, None]
-    miss = returns["range_rate"] + speed * cosine[:, None]
-    tolerance = 2.5 * RANGE_RATE_NOISE + 3.0 * BEARING_NOISE * np.abs(speed) * passing[:, None]
-    agrees = np.abs(miss) < tolerance
-    # Wide tolerances and sideways travel each make chance agreement easier.
-    merit = np.where(agrees, 1.0 - (miss / tolerance) ** 2, 0.0) / (1.0 + 0.5 * np.abs(SLIPS))[:, None, None]
+    groups = _grouped(returns)
+    return [
+        fit_ego_velocity(returns[groups == group], T_lidar_radar)
+        for group in range(groups.max(initial=-1) + 1)
+    ]
 
-    groups: list[EgoVelocity] = []
-    unclaimed = np.ones(len(returns), bool)
-    while len(groups) < MAX_GROUPS and unclaimed.any():
-        group = unclaimed & agrees.reshape(-1, len(returns))[np.argmax(merit @ unclaimed)]
-        if group.sum() < 2:
+
+@kernel
+def _grouped(returns: np.ndarray) -> np.ndarray:
+    """Each return's group, or -1."""
+    groups, cosines = np.full(len(returns), -1), np.empty((len(SLIPS), len(returns)))
+    for slip in range(len(SLIPS)):
+        for i, echo in enumerate(returns):
+            cosines[slip, i] = math.cos(echo.azimuth - SLIPS[slip])
+    for group in range(MAX_GROUPS):
+        most, best_slip, best_speed = 0.0, 0, math.nan
+        # Each return, taken as static, proposes a speed for each direction in which the radar might travel.
+        for slip in range(len(SLIPS)):
+            for proposer, cosine in enumerate(cosines[slip]):
+                speed, merit = -returns[proposer].range_rate / cosine, 0.0
+                for i in range(len(returns) if abs(cosine) > 0.2 else 0):
+                    merit += (groups[i] < 0) * _agreement(returns[i].range_rate, cosines[slip, i], speed)
+                merit /= 1.0 + 0.5 * abs(SLIPS[slip])  # sideways travel makes chance agreement easier
+                if merit > most:
+                    most, best_slip, best_speed = merit, slip, speed
+        members = [
+            i
+            for i, echo in enumerate(returns)
+            if groups[i] < 0 and _agreement(echo.range_rate, cosines[best_slip, i], best_speed) > 0
+        ]
+        if len(members) < 2:
             break
-        groups.append(fit_ego_velocity(returns[group], T_lidar_radar))
-        unclaimed &= ~group
+        for i in members:
+            groups[i] = group
     return groups
+
+
+@inlined
+def _agreement(range_rate: float, cosine: float, speed: float) -> float:
+    """From 0 to 1, for a return at that cosine from the direction of travel."""
+    tolerance = 2.5 * RANGE_RATE_NOISE + 3.0 * BEARING_NOISE * abs(speed) * math.sqrt(1.0 - cosine**2)
+    agreement = 1.0 - ((range_rate + speed * cosine) / tolerance) ** 2
+    return agreement if agreement > 0 else 0.0
 
 
 class Thread(NamedTuple):

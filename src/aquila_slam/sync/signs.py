@@ -36,6 +36,6 @@ def supported_either_way(
     """Which returns the LiDAR has something for: with their azimuths as reported, and reversed."""
     up, origin = calibration.T_lidar_radar[:3, 2].copy(), calibration.T_lidar_radar[:3, 3]
     height = xyz @ up - origin @ up
-    xyz = xyz.compress((height > SLAB[0]) & (height < SLAB[1]), axis=0)
+    xyz, in_slab = xyz.copy(), (height > SLAB[0]) & (height < SLAB[1])
     readings = (replace(calibration, signs=np.array([sign, calibration.signs[1]])) for sign in (1.0, -1.0))
-    return [supporting_points(placed(rows, reading, stamp), xyz, up) >= 0 for reading in readings]
+    return [supporting_points(placed(rows, reading, stamp), xyz, in_slab, up) >= 0 for reading in readings]

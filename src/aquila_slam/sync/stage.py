@@ -144,7 +144,7 @@ class Synchronizer:
     def _sweep_of(self, scan: Scan) -> tuple[Sweep, np.ndarray, float]:
         if scan.defect or not math.isfinite(scan.stamp):
             raise UnusableScan(scan.defect or "no stamp")
-        xyz = np.ascontiguousarray(scan.xyz, np.float32)
+        xyz = np.array(scan.xyz, np.float32, order="C")  # a copy, since the caller may fill its buffer again
         ranges = locate(xyz)[1]
         usable = (ranges >= self._settings.min_range) & (ranges <= self._settings.max_range)
         if scan.time is not None:
@@ -153,18 +153,20 @@ class Synchronizer:
             back, front, right, left = self._settings.footprint
             x, y, _ = (xyz if self.T_base_lidar is None else se3.apply(self.T_base_lidar, xyz)).T
             usable &= (x < back) | (x > front) | (y < right) | (y > left)
-        chosen = np.flatnonzero(usable)
-        if len(chosen) < MIN_POINTS:
+        if (count := np.count_nonzero(usable)) < MIN_POINTS:
             raise UnusableScan(f"fewer than {MIN_POINTS} usable points")
-        xyz = xyz.take(chosen, axis=0)
-        time = infer_times(xyz, self._timeline.period()) if scan.time is None else scan.time[chosen]
+        chosen = np.flatnonzero(usable) if count < len(usable) else None
+
+        def kept(values: np.ndarray) -> np.ndarray:
+            return values if chosen is None else values.take(chosen, axis=0)
+
+        xyz = kept(xyz)
+        time = infer_times(xyz, self._timeline.period()) if scan.time is None else kept(scan.time)
         middle = float(time.min() + time.max()) / 2
-        intensity = np.zeros(len(xyz)) if scan.intensity is None else scan.intensity[chosen]
-        beam = find_beams(xyz, ranges[chosen], None if scan.ring is None else scan.ring[chosen])
-        sweep = Sweep(
-            xyz,
-            np.nan_to_num(intensity.astype(np.float32), posinf=0, neginf=0),
-            (time - middle).astype(np.float32),
-            beam,
+        intensity = (
+            np.zeros(count, np.float32) if scan.intensity is None else kept(scan.intensity).astype(np.float32)
         )
+        intensity[~np.isfinite(intensity)] = 0.0
+        beam = find_beams(xyz, kept(ranges), None if scan.ring is None else kept(scan.ring))
+        sweep = Sweep(xyz, intensity, (time - middle).astype(np.float32), beam)
         return sweep, usable, scan.stamp + (0.0 if scan.time is None else middle)
