@@ -27,6 +27,9 @@ test-ros: $(ROS)/installed
 benchmark: .venv/installed $(PEERS)/installed
 	$(BIN)/python benchmarks/compare.py $(PEERS)/bin/python $(ARGS)
 
+docs/settings.md: .venv/installed src/aquila_slam/core/settings.py scripts/settings_page.py
+	$(BIN)/python scripts/settings_page.py > $@
+
 .venv/installed: setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .

@@ -1,42 +1,26 @@
-"""Latency, load and memory of the four nodes at 10 Hz. See docs/ros.md."""
+"""Latency, load and memory of the four nodes at 10 Hz. See docs/benchmarks.md."""
 
 import argparse
-import itertools
 import os
 import runpy
-import struct
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from measure import laps
 
 TESTS = Path(__file__).parents[1] / "test" / "ros"
 runpy.run_path(str(TESTS / "conftest.py"))  # loopback, a domain of our own, and stand-ins where needed
 sys.path.append(str(TESTS))
 
 from nav_msgs.msg import OccupancyGrid, Odometry  # noqa: E402
-from rig import LATCHED, LIDAR, RADAR, Robot, Stack  # noqa: E402
+from rig import LATCHED, LIDAR, Robot, Stack  # noqa: E402
 from sensor_msgs.msg import LaserScan  # noqa: E402
 
 from aquila_slam import open_recording  # noqa: E402
 from aquila_slam.inputs.messages import stamp_of  # noqa: E402
-
-STAMP = slice(4, 12)  # of a serialized message that begins with a header
-
-
-def laps(recording):
-    """The bag over and over, stamped on: seconds from the start, time of recording, topic and data."""
-    times = [each.time for each in recording.storage.read(LIDAR)]
-    length = times[-1] - times[0] + 0.1
-    for lap in itertools.count():
-        for stored in recording.storage.read(LIDAR, RADAR):
-            data, (seconds, nanoseconds) = bytearray(stored.data), struct.unpack("<iI", stored.data[STAMP])
-            data[STAMP] = struct.pack(
-                "<iI", *divmod(seconds * 10**9 + nanoseconds + round(lap * length * 1e9), 10**9)
-            )
-            yield stored.time - times[0] + lap * length, stored.time + lap * length, stored.topic, bytes(data)
 
 
 def usage(processes):
@@ -79,9 +63,7 @@ def main():
         robot.mount(drive)
         robot.connect(drive)
         start, (before, _) = time.monotonic(), usage(stack.processes.values())
-        for due, recorded_at, topic, data in itertools.takewhile(
-            lambda each: each[0] < arguments.seconds, laps(drive.recording)
-        ):
+        for due, recorded_at, topic, data in laps(drive.recording, arguments.seconds):
             time.sleep(max(start + due - time.monotonic(), 0))
             if topic == LIDAR:
                 sent[recorded_at] = time.monotonic()

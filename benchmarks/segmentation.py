@@ -2,10 +2,12 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from aquila_slam.jobs.workers import workers
 from aquila_slam.segmentation.network import Network
 from aquila_slam.training.examples import Examples, kept_in
 from aquila_slam.training.gan import Training
@@ -35,14 +37,14 @@ def figures(result, milliseconds):
     return [*scores.values(), accuracy, balanced, merit(result), milliseconds]
 
 
-def contenders(seed, curriculum, arguments):
+def contenders(seed, curriculum, pool, arguments):
     centre = Recipe(seed=seed, steps=arguments.steps)
     yield "Per-pixel MLP", centre.model_copy(update={"network": "per-pixel"})
     yield "Generator alone", centre.model_copy(update={"network": "generator"})
     yield "GAN", centre
     for name, method in (("GAN-AO", "aquila"), ("GAN, random search", "random")):
         search = Search(centre, curriculum, arguments.folder / f"seed-{seed}", arguments.trial_steps, 4.0)
-        yield name, search.run(method, arguments.trials)
+        yield name, search.run(method, arguments.trials, pool)
 
 
 def main():
@@ -52,19 +54,20 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     curriculum, file = Curriculum(Recipe(), arguments.folder), arguments.folder / "results.json"
-    test = Examples.joined(kept_in(arguments.folder / "worlds", world) for world in TEST_WORLDS)
     results = json.loads(file.read_text()) if file.exists() else {}
-    for seed in range(arguments.seeds):
-        for name, recipe in contenders(seed, curriculum, arguments):
-            if str(seed) not in results.setdefault(name, {}):
-                network = Network(exported(Training(recipe).run(curriculum.crops), recipe))
-                results[name][str(seed)] = figures(score(network, test), latency(network, test))
-                file.write_text(json.dumps(results))
-                print(name, recipe, np.round(results[name][str(seed)], 2), flush=True)
+    with workers(None) as pool:
+        curriculum.simulate(pool)
+        test = Examples.joined(pool.map(partial(kept_in, arguments.folder / "worlds"), TEST_WORLDS))
+        for seed in range(arguments.seeds):
+            for name, recipe in contenders(seed, curriculum, pool, arguments):
+                if str(seed) not in results.setdefault(name, {}):
+                    network = Network(exported(Training(recipe).run(curriculum.crops), recipe))
+                    results[name][str(seed)] = figures(score(network, test), latency(network))
+                    file.write_text(json.dumps(results))
     rows = {"Plain rule": [figures(score_masks(test.rule, test), np.nan)]} | {
         name: list(each.values()) for name, each in results.items()
     }
-    rows["The shipped model"] = [figures(score(Network(), test), latency(Network(), test))]
+    rows["The shipped model"] = [figures(score(Network(), test), latency(Network()))]
     print(f"| Method | {' | '.join(HEADINGS)} |\n|{'---|' * (len(HEADINGS) + 1)}")
     for name, runs in rows.items():
         cells = (

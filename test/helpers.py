@@ -64,6 +64,19 @@ def command(*arguments):
     return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
 
 
+def assert_refused(result, cause):
+    assert result.returncode != 0
+    (message,) = result.stderr.strip().splitlines()
+    assert cause in message
+
+
+def cluster():
+    """A real scheduler and two worker processes, on loopback."""
+    from distributed import LocalCluster
+
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+
+
 def square_with(times, places):
     """A parked robot, and one person who is at each place at its time."""
 

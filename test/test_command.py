@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import command, scans_of
+from helpers import assert_refused, command, scans_of
 
 from aquila_slam import open_recording
 
@@ -13,12 +13,6 @@ def contents(folder):
     return {
         file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()
     }
-
-
-def assert_refused(result, cause):
-    assert result.returncode != 0
-    (message,) = result.stderr.strip().splitlines()
-    assert cause in message
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +82,7 @@ def test_a_second_run_replaces_our_files_and_no_others(output, scans, tmp_path):
         "map.pgm",
         "tracks.csv",
         "atlas.npz",
+        "report.html",
         "summary.json",
         *theirs,
     }

@@ -6,7 +6,6 @@ from helpers import ate, drive, remounted, scans_of
 
 from aquila_slam.core import se3
 from aquila_slam.core.records import Reading, Rig
-from aquila_slam.evaluation.trajectory import place_each
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.simulator import Simulator
@@ -106,7 +105,7 @@ def test_inferred_times_are_kept_only_where_the_cloud_is_skewed(simulate, skewed
         middle, xyz = scan.stamp + (scan.time.min() + scan.time.max()) / 2, scan.xyz
         if not skewed:
             poses = np.linalg.inv(truth.at(np.array([middle]))) @ truth.at(scan.stamp + scan.time)
-            xyz = place_each(poses, xyz)
+            xyz = se3.apply_each(poses, xyz)
         scans.append(replace(scan, stamp=middle, xyz=xyz, time=None))
     pipeline, results = drive(scans, simulator.rig)
     assert results[-1].scan.segmented.sweep.time.any() == skewed
@@ -120,14 +119,6 @@ def test_the_map_frame_is_the_first_base_pose_or_else_the_ground():
     first = drive(scans, Rig())[0].trajectory()[1][0]
     assert np.allclose(first[2], rig.T_base_lidar[2], atol=0.01)
     assert np.allclose(first[:2, 3], 0)
-
-
-def test_two_cores_give_exactly_what_one_does():
-    simulator = Simulator("crowd", 3, start=5, duration=2)
-    streamed, fed = drive(simulator, simulator.rig)[0], drive([], simulator.rig)[0]
-    for message in simulator:
-        fed.feed(message)
-    assert np.array_equal(streamed.trajectory()[1], fed.trajectory()[1])
 
 
 def with_aids(simulator, wheels=lambda speed, _: speed, gyro=lambda rate: rate):

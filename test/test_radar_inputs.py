@@ -246,7 +246,9 @@ def test_a_real_esr(real, database):
         speedometer.ranked(ego_velocities(returns, np.eye(4)), pair[1].stamp)
         speeds.append(speedometer.speed)
         if speedometer.speed > 7:
-            oncoming += list(returns["azimuth"][-returns["range_rate"] > speedometer.speed + 5])
+            # The standing world also shows on both sides, aliased by some 37 m/s.
+            own_speed = -returns["range_rate"] - speedometer.speed
+            oncoming += list(returns["azimuth"][(own_speed > 5) & (own_speed < 25)])
     assert np.abs(speeds[:400]).max() < 0.05
     assert np.abs(np.diff(speeds)).max() < 0.35
     assert 11 < max(speeds) < 12

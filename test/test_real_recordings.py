@@ -158,6 +158,5 @@ def test_the_vehicles_on_the_highway_are_tracked_and_left_out_of_the_map(real):
             if (count := in_box(xyz, raised).sum()) >= 10:
                 tracked.append(in_box(tracks * (1, 1, 0) + (0, 0, box[3]), box, margin=1.5).any())
                 left, seen = left + in_box(mapped, raised).sum(), seen + count
-    print("HIGHWAY", len(tracked), np.mean(tracked), left, seen)
     assert len(tracked) > 30 and np.mean(tracked) > 0.9
-    assert left < 0.02 * seen
+    assert left < 0.003 * seen

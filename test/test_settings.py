@@ -1,9 +1,12 @@
+import runpy
 from pathlib import Path
 
 import pytest
 
 from aquila_slam import Settings, UserError
 from aquila_slam.core.settings import load_settings
+
+REPOSITORY = Path(__file__).parents[1]
 
 
 def test_later_sources_win(tmp_path):
@@ -37,8 +40,10 @@ def test_mistakes_are_named(assignment, message):
         load_settings(assignments=[assignment])
 
 
-def test_the_manual_lists_every_setting_as_the_schema_has_it():
-    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
-    for name, field in Settings.model_fields.items():
-        default = "" if field.default in ("", None) else str(field.default).replace("True", "true")
-        assert f"| `{name}` | {default} | {field.description} |" in manual
+def test_the_manual_is_as_the_schema_has_it(capsys):
+    runpy.run_path(REPOSITORY / "scripts" / "settings_page.py")
+    assert (REPOSITORY / "docs" / "settings.md").read_text() == capsys.readouterr().out
+
+
+def test_the_shipped_file_holds_the_defaults():
+    assert load_settings(REPOSITORY / "config" / "vlp16_esr.yaml") == Settings()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from helpers import scans_of
 
+from aquila_slam.core import se3
 from aquila_slam.core.records import TargetClass
-from aquila_slam.evaluation.trajectory import place_each
 from aquila_slam.simulation.scenes import SCENES
 from aquila_slam.simulation.shapes import (
     GROUND,
@@ -50,7 +50,7 @@ def test_the_lidar_keeps_a_vlp16s_timing_and_agrees_with_the_truth():
     )
     poses = simulator.trajectory().at(first.stamp + first.points["time"].astype(float))
     xyz = np.c_[first.points["x"], first.points["y"], first.points["z"]]
-    places = place_each(poses, xyz)
+    places = se3.apply_each(poses, xyz)
     assert (
         np.abs(places[:, 2] - ground_height(simulator.world.terrain, places) - first.truth["height"]).max()
         < 0.04

@@ -1,12 +1,13 @@
 """The optimizer, the GAN, the model file, and the commands that use them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 import yaml
-from helpers import command, truths_of
+from helpers import cluster, command, truths_of
 
 from aquila_slam import Settings, UserError
 from aquila_slam.segmentation.network import SHIPPED, Network
@@ -33,16 +34,16 @@ SHIFTED = {
 
 @pytest.mark.parametrize("name", SHIFTED)
 def test_aquila_beats_random_search_wherever_the_optimum_is(name):
+    def cost_found(search, rng):
+        optimum = rng.uniform(-0.8, 0.8, 6)
+
+        def costs_of(points):
+            return np.array([SHIFTED[name](point - optimum) for point in points])
+
+        return costs_of([search(costs_of, np.zeros(6), 80, rng)])
+
     def median_cost(search):
-        costs = []
-        for rng in map(np.random.default_rng, range(15)):
-            optimum = rng.uniform(-0.8, 0.8, 6)
-            costs.append(
-                SHIFTED[name](
-                    search(lambda x, at=optimum: SHIFTED[name](x - at), np.zeros(6), 80, rng) - optimum
-                )
-            )
-        return np.median(costs)
+        return np.median([cost_found(search, np.random.default_rng(seed)) for seed in range(60)])
 
     assert median_cost(aquila_search) < 0.9 * median_cost(random_search)
 
@@ -53,7 +54,7 @@ def test_the_moves_come_in_their_phases_within_the_budget_and_the_bounds(monkeyp
         monkeypatch.setattr(
             Hunt, move.__name__, lambda *given, move=move: moves.append(move.__name__) or move(*given)
         )
-    aquila_search(lambda x: tried.append(x) or x.sum(), np.zeros(3), 93, np.random.default_rng(0))
+    aquila_search(lambda x: tried.extend(x) or x.sum(axis=1), np.zeros(3), 93, np.random.default_rng(0))
     assert (set(moves[:60]), set(moves[60:])) == (
         {"high_soar", "contour_flight"},
         {"low_flight", "walk_and_grab"},
@@ -128,21 +129,33 @@ def test_a_resumed_run_is_the_same_run_and_the_discriminator_has_a_say(curriculu
 
 
 def test_a_search_resumes_and_keeps_to_its_latency_limit(curriculum, tmp_path, monkeypatch):
-    def search(limit=1e3):
-        return tune.Search(TINY, curriculum, tmp_path, steps=2, latency_limit=limit)
+    def search(method, trials, limit=1e3, **options):
+        with ThreadPoolExecutor(1) as pool:
+            return tune.Search(TINY, curriculum, tmp_path, 2, limit).run(method, trials, pool, **options)
 
     def interrupt():
-        if len(json.loads((tmp_path / "trials.json").read_text())) == 3:
+        if (tmp_path / "trials.json").read_text().count("merit") == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        search().run("aquila", 5, interrupt)
+        search("aquila", 5, on_trial=interrupt)
     runs, run = [], Training.run
     monkeypatch.setattr(Training, "run", lambda *given: runs.append(1) or run(*given))
-    assert search().run("aquila", 5) == Recipe.read(tmp_path / "recipe.yaml")
+    assert search("aquila", 5) == Recipe.read(tmp_path / "recipe.yaml")
     assert len(runs) == 2
     with pytest.raises(UserError, match="latency limit"):
-        search(limit=1e-6).run("random", 2)
+        search("random", 2, limit=1e-6)
+
+
+def test_tune_on_a_cluster_and_train_what_it_found(folder, tmp_path):
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(TINY.model_dump()))
+    with cluster() as workers:
+        options = ("--trials", 4, "--steps", 2, "--latency", 1000, "--cluster", workers.scheduler_address)
+        tuned = command("tune", "--recipe", tmp_path / "tiny.yaml", "-o", folder, *options)
+    assert tuned.returncode == 0, tuned.stderr
+    assert sum("merit" in trial for trial in json.loads((folder / "trials.json").read_text()).values()) == 4
+    assert command("train", "--recipe", folder / "recipe.yaml", "-o", folder).returncode == 0
+    assert imported(folder / "model.onnx")[1] == Recipe.read(folder / "recipe.yaml")
 
 
 def test_hindsight_labels_are_true():

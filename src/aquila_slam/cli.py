@@ -1,5 +1,6 @@
 """The `aquila-slam` command. Each subcommand imports what it needs, so that help is quick."""
 
+import gc
 import os
 import sys
 
@@ -32,7 +33,10 @@ app.command("compile")(mapping.compile_kernels)
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny, and idle BLAS threads spin
+    gc.set_threshold(200_000)  # imports make a great many objects, and scans make hardly any garbage
     try:
         app()
     except UserError as error:
         sys.exit("Error: " + " ".join(str(error).splitlines()))
+    finally:
+        gc.freeze()  # else Python spends a quarter of a second on them as it exits

@@ -3,13 +3,11 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from aquila_slam.core.logbook import Logbook
-from aquila_slam.core.prefetch import prefetched
 from aquila_slam.core.records import (
     Estimate,
     JudgedScan,
@@ -29,7 +27,7 @@ from aquila_slam.segmentation.stage import Segmenter
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
 STAGES = ("sync", "segmentation", "doppler", "mapping")
-FEEDBACK_LAG = 3  # scans. Calibration leaves the last second's poses aside, and so never misses them.
+LEAD = 3  # scans. Calibration leaves the last second's poses aside, and so never misses them.
 
 
 class Result(NamedTuple):
@@ -52,21 +50,17 @@ class Pipeline:
         return self._map(segmented) if segmented else None
 
     def stream(self, messages: Iterable[Message]) -> Iterator[tuple[Scan, Result | None]]:
-        """Each LiDAR scan with what `feed` would give for it. The stages overlap, on three threads."""
-
-        def begun() -> Iterator[tuple[Scan, Future[SegmentedScan] | None]]:
-            unheard: deque[Future[SegmentedScan]] = deque()
+        """Each LiDAR scan with what `feed` would give for it. Segmentation, half of the work, runs ahead."""
+        begun: deque[tuple[Scan, Future[SegmentedScan] | None]] = deque()
+        with ThreadPoolExecutor(1) as segmenting:
             for message in messages:
-                if synced := self._synchronize(message):
-                    unheard.append(segmenting.submit(self._segment, synced))
+                synced = self._synchronize(message)
                 if isinstance(message, Scan):
-                    yield message, unheard[-1] if synced else None
-                if len(unheard) > FEEDBACK_LAG:
-                    self.synchronizer.learn(unheard.popleft().result().estimate)
-
-        with ThreadPoolExecutor(1) as segmenting, closing(prefetched(begun())) as scans:
-            for scan, job in scans:
-                yield scan, self._map(job.result()) if job else None
+                    begun.append((message, synced and segmenting.submit(self._segment, synced)))
+                if len(begun) > LEAD:
+                    yield self._finish(*begun.popleft())
+            while begun:
+                yield self._finish(*begun.popleft())
 
     def segment(self, message: Message) -> SegmentedScan | None:
         """The first two stages alone."""
@@ -93,6 +87,12 @@ class Pipeline:
 
     def _segment(self, synced: SyncedScan) -> SegmentedScan:
         return self.logbook.timed("segmentation", self.segmenter.process, synced)
+
+    def _finish(self, scan: Scan, job: Future[SegmentedScan] | None) -> tuple[Scan, Result | None]:
+        if job is None:
+            return scan, None
+        self.synchronizer.learn(job.result().estimate)
+        return scan, self._map(job.result())
 
     def _judge(self, segmented: SegmentedScan) -> JudgedScan:
         return self.logbook.timed("doppler", self.doppler.process, segmented)

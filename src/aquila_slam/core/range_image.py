@@ -53,7 +53,7 @@ def project(sweep: Sweep, beams: int) -> RangeImage:
         np.zeros((beams, COLUMNS, 3), np.float32),
         np.zeros((beams, COLUMNS), np.float32),
         np.zeros((beams, COLUMNS), np.float32),
-        np.empty(len(sweep.xyz), np.int32),
+        np.empty(len(sweep.xyz), np.int64),
     )
     counts = np.zeros((beams, COLUMNS), np.int32)
     columns, ranges = locate(sweep.xyz)

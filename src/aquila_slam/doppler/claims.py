@@ -38,6 +38,7 @@ OBJECT = np.dtype(
     + [(name, "i8") for name in ("points", "boxed", "newly_there", "group")],
     align=True,
 )
+NEARBY = np.dtype([("target", "i8")] + [(name, "f8") for name in ("x", "y", "cosine", "sine", "reach")])
 
 
 class Claims(NamedTuple):
@@ -66,7 +67,7 @@ def claim_points(points: Points, targets: np.ndarray, stamp: float) -> Claims:
         elif owner != NONE and not thing.moving:
             target = targets[owner]
             held = thing.boxed > RECOGNISED * thing.points and thing.newly_there > NEWLY_THERE * thing.boxed
-            held &= thing.extent < 1.2 * (target.size[0] + target.size[1])
+            held &= _could_be(thing, target)
             part = gaps[i] < SNUG and thing.newly_there > FEWEST_IN_PART and not is_vehicle(target)
             part &= target.moved_at < target.seen_at
             # Whoever is plainly on the move has no need of the pole that they are passing.
@@ -101,43 +102,44 @@ def _nearest_boxes(
     points: Points, objects: np.ndarray, targets: np.ndarray, stamp: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each point's nearest box and how far outside that it is, and how many of each object are in each."""
-    near, counts = np.empty((len(objects), len(targets)), np.int32), np.zeros(len(objects), np.int64)
-    turns, shares = np.empty((len(targets), 2)), np.zeros((len(objects), len(targets)), np.int32)
+    near, counts = np.empty((len(objects), len(targets)), NEARBY), np.zeros(len(objects), np.int64)
     for j, target in enumerate(targets):
-        x, y, reach = (
-            target.state[0],
-            target.state[1],
-            math.hypot(target.size[0], target.size[1]) / 2 + _margin(target, True),
-        )
-        turns[j, 0], turns[j, 1], can_hold = (
-            math.cos(target.yaw),
-            math.sin(target.yaw),
-            _can_hold(target, stamp),
-        )
+        x, y, can_hold = target.state[0], target.state[1], _can_hold(target, stamp)
+        reach = math.hypot(target.size[0], target.size[1]) / 2 + _margin(target, True)
+        cosine, sine = math.cos(target.yaw), math.sin(target.yaw)
         for i, thing in enumerate(objects):
-            if (
-                thing.low[0] - reach < x < thing.high[0] + reach
-                and thing.low[1] - reach < y < thing.high[1] + reach
-            ):
-                near[i, counts[i]] = j
-                counts[i] += thing.moving or can_hold
+            beside = max(thing.low[0] - x, x - thing.high[0], thing.low[1] - y, y - thing.high[1]) < reach
+            if beside and (thing.moving or can_hold):
+                box, counts[i] = near[i, counts[i]], counts[i] + 1
+                box.target, box.x, box.y, box.cosine, box.sine = j, x, y, cosine, sine
+                # Of a wall, only what lies in the box can be the target's.
+                box.reach = math.inf if thing.moving or _could_be(thing, target) else reach + MARGIN
     owners, gaps = np.full(len(points.xyz), NONE), np.full(len(points.xyz), math.inf)
+    shares = np.zeros((len(objects), len(targets)), np.int32)
     for i, number in enumerate(points.object):
         if number < 0 or counts[number] == 0:
             continue
-        thing = objects[number]
+        thing, x, y = objects[number], points.xyz[i, 0], points.xyz[i, 1]
         for k in range(counts[number]):
-            j = near[number, k]
-            gap = outside(targets[j], points.xyz[i, 0], points.xyz[i, 1], turns[j, 0], turns[j, 1])
+            box = near[number, k]
+            if (x - box.x) ** 2 + (y - box.y) ** 2 > box.reach**2:
+                continue
+            target = targets[box.target]
+            gap = outside(target, x, y, box.cosine, box.sine)
             if not thing.moving:
-                gap = max(gap, points.xyz[i, 2] - targets[j].bottom - targets[j].size[2] - HEADROOM)
+                gap = max(gap, points.xyz[i, 2] - target.bottom - target.size[2] - HEADROOM)
             if gap < gaps[i]:
-                owners[i], gaps[i] = j, gap
-        if gaps[i] < _margin(targets[owners[i]], thing.moving):
+                owners[i], gaps[i] = box.target, gap
+        if owners[i] != NONE and gaps[i] < _margin(targets[owners[i]], thing.moving):
             shares[number, owners[i]] += 1
             thing.boxed += 1
             thing.newly_there += _came_with(targets[owners[i]], points.standing_for[i], stamp)
     return owners, gaps, shares
+
+
+@inlined
+def _could_be(thing: Record, target: Record) -> bool:
+    return thing.extent < 1.2 * (target.size[0] + target.size[1])
 
 
 @inlined

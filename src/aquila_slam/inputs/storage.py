@@ -1,9 +1,10 @@
 """A bag's files as one stream of messages, however they were split, compressed or cut off."""
 
 import re
+import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,15 +60,28 @@ class Part:
     def __init__(self, path: Path) -> None:
         self.path, self.is_ros1, self._defaults = path, path.suffix in (".bag", ".active"), known_types()
         self.counts: Counter[tuple[str, str]] = Counter()  # by topic and type
-        self.damaged = False
+        self.damaged, self._idle = False, list[AnyReader]()
         self._survey()
 
     def _survey(self) -> None:
-        with AnyReader([self.path], default_typestore=self._defaults) as reader:
+        with self._reader() as reader:
             self.types = reader.typestore
             for connection in reader.connections:
                 self.counts[connection.topic, connection.msgtype] += connection.msgcount
         self._complete_types()
+
+    @contextmanager
+    def _reader(self) -> Iterator[AnyReader]:
+        """Opening one parses every type, and may decompress the whole file, so an idle one is used again."""
+        if not self._idle:
+            (reader := AnyReader([self.path], default_typestore=self._defaults)).open()
+            weakref.finalize(self, reader.close)
+            self._idle.append(reader)
+        reader = self._idle.pop()
+        try:
+            yield reader
+        finally:
+            self._idle.append(reader)
 
     def _complete_types(self) -> None:
         """A recorder leaves out the definitions that it could not find."""
@@ -83,10 +97,9 @@ class Part:
             )
 
     def _read(self, topics: Collection[str]) -> Iterator[Stored]:
-        with AnyReader([self.path], default_typestore=self._defaults) as reader:
-            if connections := [
-                each for each in reader.connections if each.topic in topics
-            ]:  # to it, none means all
+        with self._reader() as reader:
+            # Asked for no connections, it would give them all.
+            if connections := [each for each in reader.connections if each.topic in topics]:
                 for connection, time, data in reader.messages(connections):
                     yield Stored(connection.topic, connection.msgtype, time * 1e-9, data, self)
 

@@ -19,7 +19,8 @@ class Body:
         if len(ranges) != len(self._ranges):
             self._ranges, self._moved, self._pose = np.zeros(len(ranges)), np.zeros(len(ranges)), pose
         own, near = np.zeros(len(ranges), bool), np.flatnonzero((ranges > 0) & (ranges < REACH))
-        near = near[np.isin(objects[near], objects[ranges >= REACH], invert=True)] if len(near) else near
+        if len(near):
+            near = near[np.bincount(objects + 1, ranges >= REACH)[objects[near] + 1] == 0]
         step, self._pose = float(np.linalg.norm(se3.log(se3.between(self._pose, pose)))), pose
         steady = np.abs(ranges[near] - self._ranges[near]) < STEADY
         anew = near[~steady & (self._moved[near] < PROOF)]
