@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core.jit import inlined, kernel
+from aquila_slam.core.jit import Record, inlined, kernel
 from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, column_of, locate, wrap
 from aquila_slam.core.vectors import load_row, norm, transform
 
@@ -96,8 +96,14 @@ def _margin(distance: float) -> float:
     return 0.1 + 0.008 * distance
 
 
+@inlined
+def _within(beam: Record, distance: float) -> bool:
+    """Whether a place on the beam is inside the mover that it ended on."""
+    return beam.depth > 0 and -_margin(distance) < distance - beam.range < beam.depth
+
+
 @kernel
-def look(view: View, T_view_points: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+def look(view: View, T_view_points: np.ndarray, points: np.ndarray, reach: float | np.ndarray) -> np.ndarray:
     """How far the beams ran on past each point, if one came within `reach` of it.
 
     Positive: the place was empty. Zero: a surface was there. Negative: it was hidden, by something that
@@ -108,9 +114,9 @@ def look(view: View, T_view_points: np.ndarray, points: np.ndarray, reach: float
     for i in range(len(points)):  # apart from the rest, which the compiler cannot take several at a time
         point = transform(pose, load_row(flat, i))
         columns[i], ranges[i], rises[i] = column_of(point), norm(point), point[2] / max(norm(point), 1e-3)
-    residuals = np.empty_like(ranges)
+    residuals, reaches = np.empty_like(ranges), np.broadcast_to(reach, len(points))
     for i in range(len(points)):
-        residuals[i] = _residual(view, columns[i], rises[i], ranges[i], reach)
+        residuals[i] = _residual(view, columns[i], rises[i], ranges[i], reaches[i])
     return residuals
 
 
@@ -127,10 +133,11 @@ def _residual(view: View, column: int, rise: float, distance: float, reach: floa
     nearest_row = row if abs(lower.rise - rise) <= abs(upper.rise - rise) else above
     nearest = beams[nearest_row]
     miss, tolerance = abs(nearest.rise - rise) * distance, _margin(distance)
+    enclosed = lower.rise <= rise < upper.rise and _within(lower, distance) and _within(upper, distance)
+    if enclosed or (miss <= reach and _within(nearest, distance)):
+        return math.inf
     if miss > reach:
         return math.nan
-    if nearest.depth > 0 and -tolerance < distance - nearest.range < nearest.depth:
-        return math.inf
     if nearest.range > 0 and abs(nearest.range - distance) < tolerance:
         return 0.0
     if miss < NEAR_MISS:

@@ -9,7 +9,6 @@ from aquila_slam.core import se3
 from aquila_slam.mapping.glance import Glance
 from aquila_slam.mapping.graph import EDGE, edge, reach_from
 from aquila_slam.mapping.submap import RADIUS, Submap
-from aquila_slam.mapping.wake import sweep_away
 
 LINKED = 2  # edges, within which two submaps agree well enough to be used together
 LEAD = 0.8  # of the radius, by which a new submap lies ahead of the robot
@@ -69,7 +68,7 @@ class Atlas:
         for other in (self.submaps[index] for index in self.linked() if self.changing):
             if other.distance_to(self.active.T_map_submap[:3, 3]) < 4 * RADIUS:
                 for swept, by in {(other, self.active), (self.active, other)}:
-                    sweep_away(swept.voxels.all(), by.locate(swept.T_map_submap), by.wake)
+                    swept.voxels.sweep(by.wake, by.locate(swept.T_map_submap))
 
     def cross_to(self, index: int) -> None:
         self.tie(Tether(index, self.submaps[index].locate(self.T_map_odom)))

@@ -57,7 +57,11 @@ class Builder:
         for submap in (self._atlas.submaps[index] for index in self._atlas.linked()):
             if submap.distance_to(T_map_lidar[:3, 3]) < RADIUS + CLEARING_RANGE:
                 submap.voxels.clear_seen_through(
-                    view, submap.locate(T_map_lidar), self._scans % CLEARING_PARTS, CLEARING_PARTS
+                    view,
+                    submap.locate(T_map_lidar),
+                    submap.wake,
+                    self._scans % CLEARING_PARTS,
+                    CLEARING_PARTS,
                 )
 
     def _add_landmarks(self, glance: Glance, T_submap_lidar: np.ndarray, stamp: float) -> None:

@@ -9,12 +9,13 @@ from aquila_slam.core.records import Sweep
 from aquila_slam.core.vectors import Vector, advance, dot, load, norm, store, subtract, transform
 from aquila_slam.core.view import View, look
 from aquila_slam.core.voxels import AHEAD, enter, voxel_table
+from aquila_slam.mapping.wake import GLIMPSED, movers_at
 
 CLEARING_RANGE = 35.0  # m
-CLEARING_REACH = 0.08  # m: only a beam through the voxel itself can clear it
+CLEARING_REACH, STURDY_REACH, WAKE_REACH = 0.08, 0.012, 0.5  # m from a beam
 FOOT_RANGE = 12.0  # m, within which a beam can tell a foot from the ground
 RELISTING = 9  # scans
-STURDY, STURDY_REACH = 6, 0.012  # hits, m
+STURDY = 6  # hits
 PLUMB = 0.08  # m between the returns of two rings, as seen from above
 SURE_GROUND = 20  # hits
 MOST_HITS = 200
@@ -32,6 +33,8 @@ VOXEL = np.dtype(
     ]
 )
 HEIGHT_STEP = 0.04  # m
+
+Suspects = tuple[np.ndarray, np.ndarray, np.ndarray]  # the voxels to check: numbers, places and reaches
 
 
 @kernel
@@ -63,7 +66,7 @@ class VoxelMap:
         self._size, self._count = size, 0
         self._voxels = np.empty(0, VOXEL)
         self._table: np.ndarray | None = None
-        self._suspects: tuple[np.ndarray, np.ndarray] | None = None
+        self._suspects: Suspects | None = None
         self._checks = 0
 
     def __len__(self) -> int:
@@ -76,21 +79,20 @@ class VoxelMap:
             self._count = _merge(self._voxels, 0, self._table, standing, self._size)
         self._count = _merge(self._voxels, self._count, self._table, voxels, self._size)
 
-    def clear_seen_through(self, view: View, T_submap_lidar: np.ndarray, part: int, parts: int) -> None:
+    def clear_seen_through(
+        self, view: View, T_submap_lidar: np.ndarray, wake: np.ndarray, part: int, parts: int
+    ) -> None:
         """Check one of `parts` equal shares of the voxels. Most are ground or far off, and are set aside."""
         sensor, self._checks = T_submap_lidar[:3, 3].copy(), self._checks + 1
         if self._suspects is None or self._checks % RELISTING == 0:
-            self._suspects = _suspects(self.all(), sensor)
+            self._suspects = _suspects(self.all(), sensor, wake)
         start, stop = (len(self._suspects[0]) * each // parts for each in (part, part + 1))
-        numbers, places = (each[start:stop] for each in self._suspects)
-        T_lidar_submap = se3.between(T_submap_lidar, np.eye(4))
-        residuals = look(view, T_lidar_submap, places, CLEARING_REACH)
-        # A table top fits between two beams, and is cleared only by one right through it.
-        passed = np.flatnonzero((residuals > 0) & (residuals < np.inf))
-        voxels = self._voxels.take(numbers[passed])
-        sturdy = passed[(voxels["hits"] > STURDY) & ~voxels["upright"]]
-        residuals[sturdy] = look(view, T_lidar_submap, places[sturdy], STURDY_REACH)
+        numbers, places, reaches = (each[start:stop] for each in self._suspects)
+        residuals = look(view, se3.between(T_submap_lidar, np.eye(4)), places, reaches)
         _count_misses(self._voxels, numbers, residuals, sensor)
+
+    def sweep(self, wake: np.ndarray, T_wake_voxels: np.ndarray) -> None:
+        _sweep_away(self.all(), T_wake_voxels, wake)
 
     def all(self) -> np.ndarray:
         """Those that are gone among them."""
@@ -136,15 +138,34 @@ def _absorb(voxel: Record, addition: Record) -> None:
 
 
 @kernel
-def _suspects(voxels: np.ndarray, sensor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers and places of the voxels to check."""
-    numbers, places, count = np.empty(len(voxels), np.int64), np.empty((len(voxels), 3), np.float32), 0
+def _suspects(voxels: np.ndarray, sensor: np.ndarray, wake: np.ndarray) -> Suspects:
+    numbers, places = np.empty(len(voxels), np.int64), np.empty((len(voxels), 3), np.float32)
+    reaches, count = np.empty(len(voxels), np.float32), 0
     for number, voxel in enumerate(voxels):
-        numbers[count], offset = number, subtract(load(voxel.xyz), load(sensor))
-        store(places[count], load(voxel.xyz))
-        reach = CLEARING_RANGE if voxel.height != 0 else FOOT_RANGE * (voxel.hits <= SURE_GROUND)
-        count += (voxel.misses != GONE) & (dot(offset, offset) < reach**2)
-    return numbers[:count].copy(), places[:count].copy()
+        offset = subtract(load(voxel.xyz), load(sensor))
+        farthest = CLEARING_RANGE if voxel.height != 0 else FOOT_RANGE * (voxel.hits <= SURE_GROUND)
+        if voxel.misses != GONE and dot(offset, offset) < farthest**2:
+            numbers[count], reaches[count] = number, _reach(voxel, wake)
+            store(places[count], load(voxel.xyz))
+            count += 1
+    return numbers[:count], places[:count], reaches[:count]
+
+
+@inlined
+def _reach(voxel: Record, wake: np.ndarray) -> float:
+    """How near a beam must pass to clear it. A table top fits between two beams; a bus's side does not."""
+    if voxel.hits <= STURDY:
+        return CLEARING_REACH
+    if not voxel.upright:
+        return STURDY_REACH
+    return WAKE_REACH if voxel.height != 0 and movers_at(wake, load(voxel.xyz)) else CLEARING_REACH
+
+
+@kernel
+def _sweep_away(voxels: np.ndarray, T_wake_voxels: np.ndarray, wake: np.ndarray) -> None:
+    for voxel in voxels:
+        if voxel.hits <= GLIMPSED and movers_at(wake, transform(T_wake_voxels, load(voxel.xyz))) > voxel.hits:
+            voxel.misses = GONE
 
 
 @inlined

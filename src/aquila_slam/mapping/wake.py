@@ -7,10 +7,10 @@ import numpy as np
 from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.vectors import Vector, advance, cross, dot, load, transform
-from aquila_slam.mapping.voxel_map import GONE
 
 CELL, HALF = 0.2, 256  # m; cells to each side of a submap's origin
 SOLES, HAT = 0.07, 0.25  # m above the ground, and above a mover's highest point
+UNEVEN = 0.2  # m by which the ground under a box may lie above the robot's own plane
 MARGIN, STEP = 0.1, 0.7 * CELL  # m
 UNNOTICED = 0.7  # s for which a mover is in view before it has a track
 GLIMPSED = 12  # hits
@@ -50,7 +50,7 @@ def mark_boxes(
             for along in np.arange(-length / 2 - MARGIN - behind, length / 2 + MARGIN, STEP):
                 for across in np.arange(-width / 2 - MARGIN, width / 2 + MARGIN, STEP):
                     point = advance(advance(top, heading, along), left, across)
-                    _mark(wake, transform(T_wake_lidar, point), transform(mount, point)[2], weight)
+                    _mark(wake, transform(T_wake_lidar, point), transform(mount, point)[2] - UNEVEN, weight)
 
 
 @inlined
@@ -64,11 +64,8 @@ def _mark(wake: np.ndarray, place: Vector, height: float, weight: int) -> None:
         column.hits = min(column.hits + weight, GLIMPSED + 1)
 
 
-@kernel
-def sweep_away(voxels: np.ndarray, T_wake_voxels: np.ndarray, wake: np.ndarray) -> None:
-    for voxel in voxels:
-        if voxel.hits <= GLIMPSED and voxel.misses != GONE:
-            place = transform(T_wake_voxels, load(voxel.xyz))
-            column = wake[_cell(place)]
-            if column.hits > voxel.hits and column.low < place[2] < column.high:
-                voxel.misses = GONE
+@inlined
+def movers_at(wake: np.ndarray, place: Vector) -> int:
+    """How often one has been seen there."""
+    column = wake[_cell(place)]
+    return column.hits if column.low < place[2] < column.high else 0

@@ -41,7 +41,7 @@ class Prior(NamedTuple):
         return se3.log(se3.between(self.previous.pose, pose)) / self.elapsed
 
     def normal_equations(self, motion: Motion, stiffness: float) -> np.ndarray:
-        """Every term has heavy tails (Cauchy), so a jolt or a sudden turn is the LiDAR's to judge."""
+        """Nearly every term has heavy tails (Cauchy), so a jolt or a sudden turn is the LiDAR's to judge."""
         without_radar = self._replace(ego_velocity=None)  # one type, so that the kernel compiles once
         equations = multiply_out(_smoothness(without_radar, motion, self.mean_twist(motion.pose), stiffness))
         if radar := self.ego_velocity:
@@ -78,10 +78,11 @@ def _smoothness(prior: Prior, motion: Motion, mean: np.ndarray, stiffness: float
         for part in (0, 3):  # linear, then angular
             change, average = ACCELERATION[part // 3][i] * elapsed / 2, load(mean[part:])
 
+            # Traffic alongside would drag the velocity ever farther from the poses, if that were forgiven.
             now = terms[:, next(blank)]
             store(now[VELOCITY + part :], axis)
             store(now[POSITION + part :], scale(axis, -1.0 / elapsed))
-            _weigh(now, dot(axis, subtract(load(motion.twist[part:]), average)), change**2)
+            _weigh(now, dot(axis, subtract(load(motion.twist[part:]), average)), change**2, part > 0)
 
             before = terms[:, next(blank)]
             store(before[POSITION + part :], scale(axis, 1.0 / elapsed))
@@ -99,7 +100,7 @@ def _smoothness(prior: Prior, motion: Motion, mean: np.ndarray, stiffness: float
 
 
 @inlined
-def _weigh(term: np.ndarray, error: float, variance: float) -> None:
+def _weigh(term: np.ndarray, error: float, variance: float, forgiving: bool = True) -> None:
     term[ERROR] = error
     for i in range(len(term)):
-        term[i] /= math.sqrt(variance + (error / OUTLIER) ** 2)
+        term[i] /= math.sqrt(variance + forgiving * (error / OUTLIER) ** 2)
