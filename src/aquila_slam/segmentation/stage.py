@@ -20,6 +20,7 @@ from aquila_slam.segmentation.ground import find_ground
 from aquila_slam.segmentation.network import Network
 from aquila_slam.segmentation.objects import find_objects, parted
 from aquila_slam.segmentation.rule import plain_rule
+from aquila_slam.segmentation.walls import wall_ages
 
 Judge = Callable[[Evidence, RangeImage], np.ndarray]  # whether each pixel moves
 
@@ -65,6 +66,8 @@ class Segmenter:
         frame = Frame.of(image, estimate, objects)
         evidence = self._history.evidence(frame, height, scan.trusted_radar, self._up)
         others = (self._judge if self._up[2] > 0 else self._judge_upside_down)(evidence, image) & ~own
+        walled = wall_ages(image, evidence, others, self._up)
+        others &= walled == 0
         moving = others | own
         # The history takes no verdicts, so that a mistake cannot become evidence for itself.
         self._history.add(frame._replace(objects=parted(image, objects, evidence.arrived)))
@@ -82,7 +85,7 @@ class Segmenter:
             height=image.to_points(height),
             object=image.to_points(parted(image, objects, others), -1),
             moving=image.to_points(moving),
-            standing_for=image.to_points(evidence.standing_for),
+            standing_for=image.to_points(np.maximum(evidence.standing_for, walled)),
             features=features,
             feature_points=point_in_pixel[features["pixel"]],
         )
