@@ -54,7 +54,9 @@ def test_names_stay_text(opened):
 
 def test_the_switch_shows_the_movers(opened):
     page, _ = opened
-    for button, images, visible in (("#before", 2, True), ("#after", 1, False)):
+    for button, visible in (("#before", True), ("#after", False)):
         page.check(button)
-        expect(page.locator("#plan image")).to_have_count(images, timeout=60_000)
+        expect(page.locator("#plan image").last).to_have_attribute(
+            "opacity", str(int(visible)), timeout=60_000
+        )
         assert page.evaluate("document.getElementById('cloud').data[1].visible") is visible

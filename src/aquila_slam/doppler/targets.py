@@ -10,6 +10,7 @@ from aquila_slam.doppler.tracker import MOVING_SPEED, NONE
 STILL = 0.25  # s in place, which contradicts a return that says it moves
 LIMBS = 0.5  # m/s by which part of a mover can differ from the whole
 GATE = 3.0  # standard deviations
+CLOSELY = 0.15  # m of range
 BOUNCE = (0.5, 0.06, 0.3)  # m, rad and m/s, within which a return is another's second echo
 
 
@@ -50,7 +51,10 @@ def judge_targets(
     by_mover = fits & (claims_motion | (on_other == NONE))
     point = np.where(by_mover, on_mover, on_other)
     moving = claims_motion | (by_mover & under_way)
-    point[moving & _second_echoes(returns)] = NONE
+    # Of two people in file, the farther may well be twice as far.
+    ranges = np.linalg.norm(scan.xyz[point] - returns["origin"], axis=1)
+    borne_out = by_mover & (np.abs(ranges - returns["range"]) < CLOSELY)
+    point[moving & _second_echoes(returns) & ~borne_out] = NONE
     target_class = np.select(
         [point == NONE, moving], [TargetClass.GHOST, TargetClass.MOVING], TargetClass.STATIC
     )

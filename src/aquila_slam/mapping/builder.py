@@ -19,6 +19,7 @@ from aquila_slam.mapping.wake import mark_boxes, mark_wake
 
 BODY = np.float32(0.2)  # m behind its near side that any mover fills
 WAKE = np.float32(1.8)  # m: whoever sets off straight toward us hides the very place where they stood
+OWN_WAKE = 3.0  # m: so does the robot's own mast, which is known for what it is only after driving off
 CLEARING_PARTS = 3  # each voxel is checked once in this many scans
 SWEEPING = 100  # scans between cleanings in hindsight
 PASSAGE = np.full(COLUMNS, 0.25)  # m round the robot's middle, that its own passage shows to be free
@@ -29,12 +30,14 @@ class Builder:
     def __init__(self, atlas: Atlas, settings: Settings) -> None:
         self._atlas, self._settings, self._scans = atlas, settings, 0
         self._viewed_from, self._viewed_at = np.full(3, np.inf), 0
-        self._newest_track = 0
+        self._newest_track = self._scans_of_body = 0
 
     def add(self, scan: JudgedScan, glance: Glance) -> None:
         sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
         xyz, static = deskew(glance.motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
         depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
+        if self._scans_of_body < 3 * CLEARING_PARTS and (own := ~static & (scan.segmented.object < 0)).any():
+            depth[own], self._scans_of_body = OWN_WAKE, self._scans_of_body + 1
         view, ranges = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1), locate(xyz)[1]
         T_map_lidar, submap = self._atlas.T_map_odom @ glance.motion.pose, self._atlas.active
         self._clear(view, T_map_lidar)

@@ -94,7 +94,7 @@ def _plan(
         ),
         trace("", seen, "markers", opacity=0, showlegend=False, hoverinfo="skip"),  # images set no range
     ]
-    images = [placing | {"source": _png(after)}, placing | {"source": _png(trails), "visible": False}]
+    images = [placing | {"source": _png(after)}, placing | {"source": _png(trails), "opacity": 0}]
     plan = figure(traces, "x, m", "y, m", to_scale=True, images=images, plot_bgcolor=f"#{PALETTE[:6]}")
     for axis in ("xaxis", "yaxis"):
         plan["layout"][axis]["showgrid"] = False
