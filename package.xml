@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>aquila_slam</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>LiDAR and radar SLAM for places where things move</description>
   <maintainer email="maintainers@aquila-slam.example">aquila_slam maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -9,7 +9,7 @@ def files_in(folder):
 
 setup(
     name="aquila-slam",
-    version="0.1.0",
+    version="0.2.0",
     description="LiDAR and radar SLAM for places where things move",
     license="Apache-2.0",
     python_requires=">=3.11",

@@ -1,4 +1,4 @@
-"""Calibration from 5 degrees, 20 cm and 100 ms wrong, on drives round the crowd. See docs/radar.md."""
+"""Calibration from 5 degrees, 20 cm and 100 ms wrong, on drives round the crowd. See docs/benchmarks.md."""
 
 import argparse
 from dataclasses import replace

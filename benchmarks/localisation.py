@@ -1,4 +1,4 @@
-"""Map a scene, then start at many points of a second drive through it. See docs/maps.md."""
+"""Map a scene, then start at many points of a second drive through it. See docs/benchmarks.md."""
 
 import argparse
 import tempfile

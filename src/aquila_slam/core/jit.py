@@ -13,6 +13,8 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from aquila_slam.core.errors import UserError
+
 Record = Any  # one element of a structured array, whose fields kernels reach as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,10 +24,18 @@ _OWN_IMPORT = re.compile(rb"^from (aquila_slam\.\w+\.\w+) import", re.MULTILINE)
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
 
 
+@functools.cache
 def cache_root() -> Path:
-    """Where compiled kernels are kept."""
+    """Where compiled kernels are kept. It is outside the package, which may be read-only."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache) / "aquila_slam"
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache) / "aquila_slam"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        (root / "lock").touch()
+    except OSError as error:
+        remedy = "Set NUMBA_CACHE_DIR to a writable folder."
+        raise UserError(f"Cannot keep compiled kernels in {root}: {error.strerror}. {remedy}") from None
+    return root
 
 
 @functools.cache

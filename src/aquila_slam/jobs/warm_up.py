@@ -28,7 +28,6 @@ def is_ready() -> bool:
 
 def warm_up(last_stage: str = STAGES[-1]) -> None:
     """Of several processes that start together, one compiles while the others wait."""
-    cache_root().mkdir(parents=True, exist_ok=True)
     with (cache_root() / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH if is_ready() else fcntl.LOCK_EX)
         pipeline = Pipeline(Rig(np.eye(4), np.eye(4)), Settings())
