@@ -1,4 +1,4 @@
-"""OSPA of our tracker's two motion models and of Stone Soup's GM-PHD, as clutter rises. See docs/benchmarks.md."""
+"""OSPA of our two motion models and Stone Soup's GM-PHD, as clutter rises. See docs/benchmarks.md."""
 
 import argparse
 import datetime

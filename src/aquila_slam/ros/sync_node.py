@@ -29,11 +29,8 @@ class SyncNode(StageNode):
         super().__init__("sync", None, SYNCED)
         self._mounts, self._radar = Mounts(self), RadarInput(self)
         self._aids = AidInputs(self, self._mounts)
-        self._synchronizer, self._started, self._radar_placed = (
-            Synchronizer(self.settings, Rig()),
-            False,
-            False,
-        )
+        self._synchronizer = Synchronizer(self.settings, Rig())
+        self._started = self._radar_placed = False
         self._lidar_stamp, self._signs = -math.inf, (0.0, 0.0)
         hear_estimates(self, self._synchronizer.learn)
 
@@ -99,12 +96,12 @@ class SyncNode(StageNode):
         self.accept(cloud.header, cloud)
 
     def _find_mounts(self, lidar_frame: str) -> None:
-        settings, deadline = self.settings, time.monotonic() + MOUNT_WAIT
-        while not self._started:
-            self._synchronizer.mount_lidar(
-                self._mounts.find("lidar", settings.base_frame, lidar_frame, needed=not settings.lidar_mount)
-            )
-            self._started = self._synchronizer.T_base_lidar is not None or time.monotonic() > deadline
+        settings, deadline = self.settings, time.monotonic() + (0.0 if self._started else MOUNT_WAIT)
+        self._started = True
+        while self._synchronizer.T_base_lidar is None:
+            self._synchronizer.mount_lidar(self._mounts.find("lidar", settings.base_frame, lidar_frame))
+            if time.monotonic() > deadline:
+                break
             time.sleep(0.005)
         if self._radar.frame and not self._radar_placed:
             frame = radar_frame(self._radar.frame, settings.radar_frame, self._mounts.frames())
