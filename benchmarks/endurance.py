@@ -26,10 +26,8 @@ def main():
             replace(each, stamp=each.stamp + lap * length) for lap in range(first, last) for each in recording
         )
         scans = sum(1 for _ in pipeline.stream(messages))
-        each, peak = (
-            1e3 * (time.perf_counter() - start) / scans,
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-        )
+        each = 1e3 * (time.perf_counter() - start) / scans
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         cells = (
             last,
             f"{last * length / 60:.1f}",

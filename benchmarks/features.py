@@ -46,10 +46,8 @@ def start_up(work, seed):
 
 def beams(work, seed):
     for count in (16, 64, 128):
-        folder, options = (
-            work / str(count),
-            ("--seed", seed, "--start", 20, "--duration", 10, "--beams", count),
-        )
+        folder = work / str(count)
+        options = ("--seed", seed, "--start", 20, "--duration", 10, "--beams", count)
         command(f"`simulate` 10 s on {count} beams", "simulate", "crowd", "-o", folder, *options)
         command("`run` on that", "run", folder / "bag", "-o", folder / "out")
         for _ in range(1 + (count == 16)):  # the first pass loads the kernels

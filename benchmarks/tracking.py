@@ -36,10 +36,8 @@ def segmented(seed, seconds):
     pipeline, truth, moved = Pipeline(simulator.rig), simulator.trajectory(), False
     for message in simulator.messages():
         scan = pipeline.segment(message.record())
-        (pose,), movers = (
-            truth.at(np.array([scan.estimate.stamp])),
-            simulator.world.movers_at(scan.estimate.stamp - EPOCH),
-        )
+        (pose,) = truth.at(np.array([scan.estimate.stamp]))
+        movers = simulator.world.movers_at(scan.estimate.stamp - EPOCH)
         moved = moved | (np.linalg.norm(movers["velocity"], axis=1) > MOVING_SPEED)
         seen = np.bincount(message.truth["object"], minlength=len(movers) + 1)[1:] >= FEWEST_POINTS
         true = np.c_[movers["place"], np.full(len(movers), pose[2, 3])][seen & moved]
@@ -115,10 +113,8 @@ def gm_phd(clutter):
     hypothesiser = GaussianMixtureHypothesiser(
         DistanceHypothesiser(predictor, kalman, Mahalanobis(), 4), order_by_detection=True
     )
-    reducer, mixture = (
-        GaussianMixtureReducer(prune_threshold=1e-4, merge_threshold=8, max_number_components=80),
-        [],
-    )
+    reducer = GaussianMixtureReducer(prune_threshold=1e-4, merge_threshold=8, max_number_components=80)
+    mixture = []
 
     def step(estimate, places):
         now, sensor = datetime.datetime.fromtimestamp(estimate.stamp), estimate.motion.pose[:2, 3]

@@ -61,10 +61,8 @@ def organised(points, miss):
     places = firing * 16 + points["ring"]
     grid = np.zeros((firing.max() + 1) * 16, points.dtype)
     grid["x"] = grid["y"] = grid["z"] = miss
-    grid["ring"], grid["time"] = (
-        np.arange(len(grid)) % 16,
-        points["time"].min() + np.arange(len(grid)) // 16 * FIRING_PERIOD,
-    )
+    grid["ring"] = np.arange(len(grid)) % 16
+    grid["time"] = points["time"].min() + np.arange(len(grid)) // 16 * FIRING_PERIOD
     grid[places] = points
     return grid, places
 

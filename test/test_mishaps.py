@@ -165,10 +165,8 @@ def test_a_bag_cut_off_by_a_power_failure(simulation, tmp_path, form):
 def test_packets_in_a_bag_match_another_decoder(real, name, message):
     folder = real("velodyne-packets") / name
     recording = open_recording(next(folder.glob("*/metadata.yaml")).parent)
-    ours, theirs = (
-        list(recording)[message].xyz,
-        PointCloud.from_path(next(folder.glob("*.pcd"))).numpy(("x", "y", "z")),
-    )
+    ours = list(recording)[message].xyz
+    theirs = PointCloud.from_path(next(folder.glob("*.pcd"))).numpy(("x", "y", "z"))
     assert len(ours) == pytest.approx(len(theirs), rel=0.01)
     assert np.median(KDTree(ours).query(theirs)[0]) < 0.007
     assert len(drive(recording)[1]) == recording.scan_count

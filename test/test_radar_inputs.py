@@ -82,10 +82,8 @@ def vector(xy):
 
 
 def as_radar_tracks(stamp):
-    uuid, rest = (
-        make("unique_identifier_msgs/UUID", np.zeros(16, np.uint8)),
-        [vector((0, 0))] * 2 + [0] + [np.zeros(6, "f4")] * 4,
-    )
+    uuid = make("unique_identifier_msgs/UUID", np.zeros(16, np.uint8))
+    rest = [vector((0, 0))] * 2 + [0] + [np.zeros(6, "f4")] * 4
     tracks = [
         make("radar_msgs/RadarTrack", uuid, make("geometry_msgs/Point", *xy, 0.0), vector(v), *rest)
         for xy, v in zip(XY, VELOCITIES, strict=True)

@@ -146,10 +146,8 @@ def test_the_vehicles_on_the_highway_are_tracked_and_left_out_of_the_map(real):
     )
     tracked, left, seen = [], 0, 0
     for result in results[8:]:
-        xyz, tracks = (
-            se3.apply(mount, result.scan.segmented.xyz),
-            se3.apply(mount, result.scan.tracks["xyz"].copy()),
-        )
+        xyz = se3.apply(mount, result.scan.segmented.xyz)
+        tracks = se3.apply(mount, result.scan.tracks["xyz"].copy())
         mapped = se3.apply(mount @ np.linalg.inv(result.estimate.motion.pose), points)
         for box in rows[
             (np.abs(rows[:, 0] - result.estimate.stamp) < 0.05) & (np.hypot(*rows[:, 1:3].T) < 50)

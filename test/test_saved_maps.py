@@ -25,10 +25,8 @@ def block(driver, people=0, van=False):
     """The same block whatever the route, the people and the robot."""
 
     def make(rng):
-        world, fixed = (
-            World(rng, driver.route(rng), lambda x, y: 0.3 * np.sin(x / 15) + 0.2 * np.cos(y / 11)),
-            np.random.default_rng(0),
-        )
+        world = World(rng, driver.route(rng), lambda x, y: 0.3 * np.sin(x / 15) + 0.2 * np.cos(y / 11))
+        fixed = np.random.default_rng(0)
         world.place(props.box(26, 30, 8, -1), (20, 25))
         for xy in fixed.uniform((-22, -18), (62, 68), (130, 2)):
             if abs(np.abs(xy - (20, 25)).max() - 25) > 5:
@@ -183,11 +181,9 @@ def test_identical_aisles_are_told_apart_only_by_a_hint(tmp_path):
 
 def test_extending_clears_what_has_gone_and_keeps_what_was_painted(site, tmp_path):
     folder = shutil.copytree(site[0], tmp_path / "map")
-    grid, van, painted = (
-        maps(site[3])[1],
-        se3.apply(site[1], np.array([[12, -2.75, 1.0]])),
-        np.array([[25.0, 1.0]]),
-    )
+    grid = maps(site[3])[1]
+    van = se3.apply(site[1], np.array([[12, -2.75, 1.0]]))
+    painted = np.array([[25.0, 1.0]])
     column, row = grid.cell(painted[0])
     with Image.open(folder / "map.pgm") as image:
         ImageDraw.Draw(image := image.convert("RGB")).circle(

@@ -56,7 +56,7 @@ class Pipeline:
             for message in messages:
                 synced = self._synchronize(message)
                 if isinstance(message, Scan):
-                    begun.append((message, synced and segmenting.submit(self._segment, synced)))
+                    begun.append((message, segmenting.submit(self._segment, synced) if synced else None))
                 if len(begun) > LEAD:
                     yield self._finish(*begun.popleft())
             while begun:

@@ -65,10 +65,8 @@ class Drive:
         return np.linalg.norm(positions - self.base_poses([*map(stamp_of, odometry)])[:, :3, 3], axis=1).max()
 
     def assert_saved_in(self, folder):
-        summary, saved = (
-            json.loads((folder / "summary.json").read_text()),
-            Trajectory.read(folder / "trajectory.tum"),
-        )
+        summary = json.loads((folder / "summary.json").read_text())
+        saved = Trajectory.read(folder / "trajectory.tum")
         assert summary["files"] == self.summary["files"]
         assert summary["scans"] == self.summary["scans"]
         assert np.allclose(saved.stamps, self.trajectory.stamps, rtol=0, atol=1e-5)

@@ -88,10 +88,8 @@ def test_wheel_odometry_is_yielded_to_and_a_best_effort_driver_is_heard(stack, r
     robot.play(drive.messages(slice(20)))
     until(lambda: len(robot.transforms("odom", "base_link")) > 10)
 
-    wheels, T_map_odom = (
-        robot.node.create_publisher(TFMessage, "/tf", 100),
-        se3.from_parts((3, -2, 0), (0, 0, 1)),
-    )
+    wheels = robot.node.create_publisher(TFMessage, "/tf", 100)
+    T_map_odom = se3.from_parts((3, -2, 0), (0, 0, 1))
     until(lambda: wheels.get_subscription_count() >= 2)
     for scan in range(20, 45):
         stamp = drive.trajectory.stamps[scan] - 0.25  # it lags by more than a scan

@@ -48,6 +48,9 @@ def evaluate(
     from aquila_slam.evaluation.evaluate import evaluate
 
     evaluation = evaluate(result, truth)
-    console.print(json.dumps(evaluation.scores(), indent=2)) if as_json else print_scores(evaluation.scores())
+    if as_json:
+        console.print(json.dumps(evaluation.scores(), indent=2))
+    else:
+        print_scores(evaluation.scores())
     if plot:
         draw(evaluation, plot, result, truth)

@@ -54,10 +54,8 @@ def train(
         print_scores(result.scores())
     else:
         settings = load_settings(config, assignments or (), lidar_topic=lidar_topic)
-        bag, recipe = (
-            open_recording(recording, settings),
-            recipe if recipe_file else recipe.model_copy(update=ADAPTING),
-        )
+        bag = open_recording(recording, settings)
+        recipe = recipe if recipe_file else recipe.model_copy(update=ADAPTING)
         curriculum = _curriculum(recipe, output)
         with progress("Adapting", recipe.steps) as advance:
             adaptation = adapt(bag, settings, curriculum, recipe.steps, output, advance)

@@ -68,12 +68,8 @@ def _fit(returns: np.ndarray, T_lidar_radar: np.ndarray) -> tuple[tuple[float, f
         on_left, on_right = on_left + (y * echo.range > 0.5), on_right + (y * echo.range < -0.5)
         nearest, farthest = min(nearest, x * echo.range), max(farthest, x * echo.range)
     flanking = min(on_left, on_right) >= 2 and farthest - nearest > 4.0 and abs(heading[0]) > 0.95
-    return (
-        heading,
-        heading[0] * vx + heading[1] * vy,
-        variance + shared**2 + (ACCELERATION * time) ** 2,
-        flanking,
-    )
+    variance += shared**2 + (ACCELERATION * time) ** 2
+    return heading, heading[0] * vx + heading[1] * vy, variance, flanking
 
 
 @inlined

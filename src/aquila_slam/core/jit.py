@@ -76,7 +76,7 @@ def inlined(function: Function) -> Function:
 
 
 @intrinsic
-def _prefetch(_: Any, address: Any) -> Any:
+def _prefetch(_: Any, _address: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])

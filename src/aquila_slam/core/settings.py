@@ -81,6 +81,10 @@ class Settings(BaseModel):
         default=5, ge=1, le=1000, description="Nodes only: how many scans may wait for each."
     )
 
+    @property
+    def only_localising(self) -> bool:
+        return bool(self.map) and not self.extend
+
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         for low, high in (("min_range", "max_range"), ("min_obstacle_height", "robot_height")):
@@ -107,12 +111,8 @@ def validated(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        raise UserError(
-            _explain(
-                min(error.errors(), key=lambda problem: problem["type"] == "missing"),
-                list(schema.model_fields),
-            )
-        ) from None
+        problem = min(error.errors(), key=lambda each: each["type"] == "missing")  # a misspelling goes first
+        raise UserError(_explain(problem, list(schema.model_fields))) from None
 
 
 def read_yaml(file: Path) -> dict[str, Any]:

@@ -38,9 +38,8 @@ def supporting_points(returns: np.ndarray, xyz: np.ndarray, among: np.ndarray, u
     for i in range(len(xyz)):
         offset = subtract(load_row(flat, i), origin)
         ranges[i] = norm(offset)
-        cells[i] = (
-            int(min(norm(offset) / SHELL, SHELLS - 1.0)) * SECTORS + int(_sector(offset, vertical)) % SECTORS
-        )
+        shell = int(min(norm(offset) / SHELL, SHELLS - 1.0))
+        cells[i] = shell * SECTORS + int(_sector(offset, vertical)) % SECTORS
     first, following = np.full(SHELLS * SECTORS, -1, np.int32), np.empty(len(xyz), np.int32)
     for i, cell in enumerate(cells):
         if among[i]:
@@ -50,15 +49,11 @@ def supporting_points(returns: np.ndarray, xyz: np.ndarray, among: np.ndarray, u
         gate, least = RANGE_GATE + CLOCK_GATE * abs(echo.range_rate), 1.0
         if not (abs(echo.time) < STALE and 0 < distance < SHELL * SHELLS and gate < 10.0):
             continue
-        width, middle = (
-            0.3 + (echo.yaw_error + 2 * BEARING_NOISE) * distance,
-            _sector(load(echo.direction), vertical),
-        )
+        width = 0.3 + (echo.yaw_error + 2 * BEARING_NOISE) * distance
+        middle = _sector(load(echo.direction), vertical)
         spread = min(1.3 * width / max(distance - gate, 0.1) / math.tau, 0.48) * SECTORS
-        nearest, farthest = (
-            max(int((distance - gate) / SHELL), 0),
-            min(int((distance + gate) / SHELL), SHELLS - 1),
-        )
+        nearest = max(int((distance - gate) / SHELL), 0)
+        farthest = min(int((distance + gate) / SHELL), SHELLS - 1)
         for shell in range(nearest, farthest + 1):
             for sector in range(math.floor(middle - spread), math.floor(middle + spread) + 1):
                 i = first[shell * SECTORS + sector % SECTORS]

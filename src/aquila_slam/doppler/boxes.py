@@ -99,10 +99,8 @@ def _yaw(xyz: np.ndarray, target: Record, extent: float) -> float:
             if closeness > best:
                 yaw, best = middle + turn * step, closeness
     if target.hits == 0:
-        (back, front, _), (right, left, _) = (
-            _span(xyz, math.cos(yaw), math.sin(yaw), 1),
-            _span(xyz, -math.sin(yaw), math.cos(yaw), 1),
-        )
+        back, front, _ = _span(xyz, math.cos(yaw), math.sin(yaw), 1)
+        right, left, _ = _span(xyz, -math.sin(yaw), math.cos(yaw), 1)
         yaw += math.pi / 2 * (left - right > front - back)
     return yaw
 
@@ -143,15 +141,11 @@ def _measure(detection: Record, xyz: np.ndarray, target: Record, sensor: np.ndar
     detection.yaw = _yaw(xyz, target, extent)
     swapped = abs(math.sin(detection.yaw - target.yaw)) > 0.7 and target.size[0] > UPRIGHT
     for axis in range(2):
-        cosine, sine = (
-            math.cos(detection.yaw + axis * math.pi / 2),
-            math.sin(detection.yaw + axis * math.pi / 2),
-        )
+        cosine = math.cos(detection.yaw + axis * math.pi / 2)
+        sine = math.sin(detection.yaw + axis * math.pi / 2)
         (low, high, mean), before = _span(xyz, cosine, sine, 1), target.size[axis ^ swapped]
-        viewpoint, predicted = (
-            cosine * sensor[0] + sine * sensor[1],
-            cosine * target.state[0] + sine * target.state[1],
-        )
+        viewpoint = cosine * sensor[0] + sine * sensor[1]
+        predicted = cosine * target.state[0] + sine * target.state[1]
         unseen = max(before - (high - low), 0.0)
         size = max(
             min(high - low, max(before, longest)) + unseen * (1 - SHRINKAGE[int(is_vehicle(target))]),

@@ -167,15 +167,9 @@ def _came_with(target: Record, standing_for: float, stamp: float) -> bool:
 
 @inlined
 def _touch(thing: Record, other: Record) -> bool:
-    return (
-        max(
-            thing.low[0] - other.high[0],
-            other.low[0] - thing.high[0],
-            thing.low[1] - other.high[1],
-            other.low[1] - thing.high[1],
-        )
-        < TOGETHER
-    )
+    apart_in_x = max(thing.low[0] - other.high[0], other.low[0] - thing.high[0])
+    apart_in_y = max(thing.low[1] - other.high[1], other.low[1] - thing.high[1])
+    return max(apart_in_x, apart_in_y) < TOGETHER
 
 
 @kernel
@@ -186,12 +180,9 @@ def _unite_parts(objects: np.ndarray, targets: np.ndarray, shares: np.ndarray) -
         main = shares[number].argmax()
         for j, target in enumerate(targets):
             if j != main and shares[number, j] and objects[number].moving and heirs[main] == main:
-                difference = math.hypot(
-                    target.state[2] - targets[main].state[2], target.state[3] - targets[main].state[3]
-                )
-                if (difference < SAME_PACE or target.id == 0) and target.size[0] <= targets[main].size[
-                    0
-                ] + MARGIN:
+                whole = targets[main]
+                difference = math.hypot(target.state[2] - whole.state[2], target.state[3] - whole.state[3])
+                if (difference < SAME_PACE or target.id == 0) and target.size[0] <= whole.size[0] + MARGIN:
                     heirs[j] = main
                     shares[number, main], shares[number, j] = shares[number, main] + shares[number, j], 0
     return heirs
@@ -203,9 +194,8 @@ def _release_strays(objects: np.ndarray, targets: np.ndarray, shares: np.ndarray
     for j, target in enumerate(targets):
         main = 0
         for number, thing in enumerate(objects):
-            main = (
-                number if shares[number, j] * thing.moving > shares[main, j] * objects[main].moving else main
-            )
+            if shares[number, j] * thing.moving > shares[main, j] * objects[main].moving:
+                main = number
         for number in range(0 if is_vehicle(target) else len(objects)):
             if shares[number, j] and objects[number].moving and not _touch(objects[number], objects[main]):
                 objects[number].boxed -= shares[number, j]

@@ -47,9 +47,8 @@ class DopplerFilter:
         # The side of a bus stands in place just as a wall does. Only a lasting track tells them apart.
         unproven = (tracks["size"][:, 0] > VEHICLE) & (tracks["solidity"] < PROVEN)
         verdict[np.append(unproven, False).take(self._owners) & (scan.standing_for > STILL)] = Verdict.STATIC
-        setting_off = np.append((now - tracks["born_at"] < SETTING_OFF) & (tracks["hits"] > 1), False).take(
-            self._owners
-        )
+        new = (now - tracks["born_at"] < SETTING_OFF) & (tracks["hits"] > 1)
+        setting_off = np.append(new, False).take(self._owners)
         return JudgedScan(
             scan, verdict, setting_off, targets, _ego_velocity(scan, targets, verdict), self._reported(scan)
         )
@@ -96,10 +95,8 @@ class DopplerFilter:
 def _ego_velocity(scan: SegmentedScan, targets: RadarTargets, verdict: np.ndarray) -> EgoVelocity | None:
     """From the static returns on static objects."""
     static = (targets.target_class == TargetClass.STATIC) & (verdict[targets.point] == Verdict.STATIC)
-    returns, calibration = (
-        targets.returns[static & (np.abs(targets.returns["time"]) < FRESH)],
-        scan.synced.calibration,
-    )
+    returns = targets.returns[static & (np.abs(targets.returns["time"]) < FRESH)]
+    calibration = scan.synced.calibration
     if calibration is None or not calibration.trusted or len(returns) < 2:
         return None
     return fit_ego_velocity(returns, calibration.T_lidar_radar)

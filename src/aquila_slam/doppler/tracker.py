@@ -70,9 +70,8 @@ class Tracker:
         alive &= stamp - targets["moved_at"] < self._hold_time + UNCONFIRMED_LIFE
         targets = self.targets = targets.compress(alive & ~_duplicates(targets))
         step, push = np.eye(4) + elapsed * np.eye(4, k=2), np.zeros(4)
-        noise = np.diag(np.repeat([elapsed**3 / 3, elapsed], 2)) + elapsed**2 / 2 * (
-            np.eye(4, k=2) + np.eye(4, k=-2)
-        )
+        noise = np.diag(np.repeat([elapsed**3 / 3, elapsed], 2))
+        noise += elapsed**2 / 2 * (np.eye(4, k=2) + np.eye(4, k=-2))
         if self._model and len(targets):
             push = np.kron([elapsed**2 / 2, elapsed], self._model.accelerations(targets, elapsed))
         targets["state"] = targets["state"] @ step.T + push
@@ -147,15 +146,10 @@ def _duplicates(targets: np.ndarray) -> np.ndarray:
         for j, part in enumerate(targets):
             if i == j or part_of_another[i] or part.size[0] > whole.size[0]:
                 continue
-            within = outside(whole, part.state[0], part.state[1], cosine, sine) < (
-                0.4 if is_vehicle(whole) else 0.0
-            )
-            spread = whole.covariance[2, 2] + part.covariance[2, 2]
-            if (
-                within
-                and (whole.state[2] - part.state[2]) ** 2 + (whole.state[3] - part.state[3]) ** 2
-                < 0.3 + 4 * spread
-            ):
+            margin = 0.4 if is_vehicle(whole) else 0.0
+            within = outside(whole, part.state[0], part.state[1], cosine, sine) < margin
+            difference = (whole.state[2] - part.state[2]) ** 2 + (whole.state[3] - part.state[3]) ** 2
+            if within and difference < 0.3 + 4 * (whole.covariance[2, 2] + part.covariance[2, 2]):
                 part_of_another[j] = True
                 whole.id = min(whole.id, part.id) or max(whole.id, part.id)
     return part_of_another
@@ -164,15 +158,10 @@ def _duplicates(targets: np.ndarray) -> np.ndarray:
 @inlined
 def _residual(target: Record, detection: Record) -> tuple[float, float]:
     """The squared distance in variances, and that variance."""
-    spread = (
-        target.covariance[0, 0]
-        + target.covariance[1, 1]
-        + detection.covariance[0, 0]
-        + detection.covariance[1, 1]
-    ) / 2
-    return (
-        (detection.place[0] - target.state[0]) ** 2 + (detection.place[1] - target.state[1]) ** 2
-    ) / spread, spread
+    ours, theirs = target.covariance, detection.covariance
+    spread = (ours[0, 0] + ours[1, 1] + theirs[0, 0] + theirs[1, 1]) / 2
+    squared = (detection.place[0] - target.state[0]) ** 2 + (detection.place[1] - target.state[1]) ** 2
+    return squared / spread, spread
 
 
 @brief

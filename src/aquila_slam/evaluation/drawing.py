@@ -30,9 +30,8 @@ def _pose_figures(estimated: np.ndarray, true: np.ndarray) -> dict[str, Figure]:
     ours, theirs = (
         poses[:, :3, 3] - true[0, :3, 3] for poses in (alignment(estimated, true) @ estimated, true)
     )
-    level = np.delete(
-        np.arange(3), 1 if np.ptp(theirs[:, 2]) > 3 * np.ptp(theirs[:, 1]) + 1 else 2
-    )  # a camera's y is down
+    _, across_y, across_z = np.ptp(theirs, axis=0)
+    level = [0, 2] if across_z > 3 * across_y + 1 else [0, 1]  # a camera's y is down
     paths = [
         trace("Truth", theirs[:, level], line={"color": GREY, "width": 4}),
         trace("Estimate", ours[:, level], line={"color": BLUE, "width": 1.5}),

@@ -89,10 +89,8 @@ def grid_scores(grid: Grid, places: np.ndarray, truth: np.ndarray) -> dict[str, 
         cells[rows[chosen], columns[chosen]] = True
         return cells
 
-    floor, walls = (
-        seen(-0.01, 0.01) & ~ndimage.binary_dilation(seen(0.05, 1.6), iterations=3),
-        seen(0.25, 1.3),
-    )
+    floor = seen(-0.01, 0.01) & ~ndimage.binary_dilation(seen(0.05, 1.6), iterations=3)
+    walls = seen(0.25, 1.3)
     return {
         "floor_free": _percent((grid.cells[floor] == FREE).sum(), floor.sum()),
         "walls_occupied": _percent(

@@ -41,21 +41,16 @@ class Bag:
         )
         self.rig = Rig(frames.lookup(settings.base_frame, lidar_frame), T_lidar_radar)
         if radar and T_lidar_radar is None and not (settings.radar_mount or settings.calibration):
-            self.choices["radar"], radar = (
-                f"none: /tf_static does not place {radar}; set radar_mount to use it",
-                "",
-            )
+            self.choices["radar"] = f"none: /tf_static does not place {radar}; set radar_mount to use it"
+            radar = ""
         self._aids = {}
         for sensor, topic in choose_aids(types, settings).items():
             for first in itertools.islice(storage.messages(topic), 1):
-                if (
-                    mount := frames.lookup(lidar_frame, frame_of(sensor, first, settings.base_frame))
-                ) is not None:
+                mount = frames.lookup(lidar_frame, frame_of(sensor, first, settings.base_frame))
+                if mount is not None:
                     self._aids[topic], self.choices[sensor] = (sensor, mount), topic
-        self._radar, self.sensor_types = (
-            radar,
-            {name: types[name] for name in (self.lidar_topic, radar, *self._aids) if name},
-        )
+        self._radar = radar
+        self.sensor_types = {name: types[name] for name in (self.lidar_topic, radar, *self._aids) if name}
 
     @property
     def damage(self) -> list[str]:

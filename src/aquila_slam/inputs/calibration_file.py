@@ -80,17 +80,15 @@ def write_calibration(file: Path, calibration: Calibration) -> None:
 def read_calibration(file: Path, stated_mount: np.ndarray | None) -> Calibration:
     """`file` may be the folder of an earlier run."""
     values = read_yaml(file := file / "calibration.yaml" if file.is_dir() else file)
-    if values.get("version", VERSION) != VERSION:
+    if str(values.get("version", VERSION)) != str(VERSION):
         raise UserError(f"{file} has format version {values['version']}. Upgrade aquila-slam to read it.")
     try:
         stored = validated(CalibrationFile, values)
         radar = validated(Radar, stored.radar)
     except UserError as error:
         raise UserError(f"In {file}: {error}") from None
-    signs, uncertainty = (
-        {name: sign for sign, name in SIGN_NAMES.items()},
-        dict(zip(NAMES, BY_EYE, strict=True)),
-    )
+    signs = {name: sign for sign, name in SIGN_NAMES.items()}
+    uncertainty = dict(zip(NAMES, BY_EYE, strict=True))
     return Calibration(
         mounted_at(radar.x, radar.y, radar.z, radar.yaw, stated_mount),
         radar.delay,

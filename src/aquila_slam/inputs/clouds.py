@@ -22,9 +22,7 @@ def scan_from_fields(points: np.ndarray, stamp: float) -> Scan:
         return next((points[names[name]].astype(dtype) for name in choices if name in names), None)
 
     xyz = np.empty((len(points), 3), np.float32)
-    with np.errstate(
-        over="ignore", invalid="ignore"
-    ):  # wild values are dropped with the other unusable points
+    with np.errstate(over="ignore", invalid="ignore"):  # wild values are dropped later
         xyz[:, 0], xyz[:, 1], xyz[:, 2] = (points[names[axis]] for axis in "xyz")
         time, ring = field(TIME_FIELDS, np.float64), field(RING_FIELDS, np.int64)
         intensity = field(INTENSITY_FIELDS, np.float32)

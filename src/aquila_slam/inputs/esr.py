@@ -36,12 +36,10 @@ RANGE, RANGE_RATE = Signal(18, 11, 0.1), Signal(53, 14, 0.01, signed=True)
 SCAN_INDEX = Signal(31, 16)
 SPEED, REVERSING = Signal(7, 11, 0.0625), Signal(12, 1)
 YAW_RATE, YAW_RATE_VALID = Signal(11, 12, 0.0625, signed=True), Signal(31, 1)
-ACKNOWLEDGED_INDEX, RADIATE, MOST_TRACKS, SPEED_VALID = (
-    Signal(7, 16),
-    Signal(55, 1),
-    Signal(53, 6),
-    Signal(61, 1),
-)
+ACKNOWLEDGED_INDEX = Signal(7, 16)
+RADIATE = Signal(55, 1)
+MOST_TRACKS = Signal(53, 6)
+SPEED_VALID = Signal(61, 1)
 
 
 def packed(values: dict[Signal, float]) -> bytes:

@@ -60,17 +60,15 @@ def _stamps(files: list[Path], rate: float) -> tuple[list[float], str]:
         if file.exists():
             return _read_times(file, len(files)), "timed by times.txt"
     if all(names := [UNIX_NAME.search(file.stem) for file in files]):
-        return [
-            float(f"{name[1]}.{name[2] or name[3] or 0}") for name in names if name
-        ], "timed by their names"
+        stamps = [float(f"{name[1]}.{name[2] or name[3] or 0}") for name in names if name]
+        return stamps, "timed by their names"
     return [number / rate for number in range(len(files))], f"at {rate:g} Hz"
 
 
 def _read_times(file: Path, count: int) -> list[float]:
     stamps = []
-    for number, line in enumerate(
-        file.read_text(encoding="utf-8-sig", errors="replace").splitlines(), start=1
-    ):
+    lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    for number, line in enumerate(lines, start=1):
         if text := line.partition("#")[0].strip():
             try:
                 stamps.append(float(Decimal(text)))

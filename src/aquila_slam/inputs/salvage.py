@@ -43,19 +43,13 @@ def from_mcap(file: Path) -> Salvaged:
 
 
 def from_sqlite(file: Path) -> Salvaged:
-    with closing(
-        sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
-    ) as database:
-        database.execute(
-            "PRAGMA writable_schema = ON"
-        )  # else a file shorter than its header says is refused whole
-        channels = {
-            number: Channel(name, kind, "")
-            for number, name, kind in database.execute("SELECT id, name, type FROM topics")
-        }
-        for number, time, data in database.execute(
-            "SELECT topic_id, timestamp, data FROM messages ORDER BY id"
-        ):
+    address = f"{file.absolute().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
+        database.execute("PRAGMA writable_schema = ON")  # else a file that is cut short is refused whole
+        topics = database.execute("SELECT id, name, type FROM topics")
+        channels = {number: Channel(name, kind, "") for number, name, kind in topics}
+        messages = database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id")
+        for number, time, data in messages:
             yield channels[number], time, data
 
 

@@ -29,13 +29,10 @@ def map_many(
     folders = [output / name for name in folder_names(recordings)] if len(recordings) > 1 else [output]
     settings = _with_whole_paths(settings)
     with workers(cluster) as pool:
-        jobs = {
-            pool.submit(_map_one, recording.absolute(), folder.absolute(), settings, labels, kitti): (
-                recording,
-                folder,
-            )
-            for recording, folder in zip(recordings, folders, strict=True)
-        }
+        jobs = {}
+        for recording, folder in zip(recordings, folders, strict=True):
+            job = pool.submit(_map_one, recording.absolute(), folder.absolute(), settings, labels, kitti)
+            jobs[job] = recording, folder
         for job in as_completed(jobs):
             try:
                 yield *jobs[job], job.result()

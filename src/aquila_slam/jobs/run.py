@@ -39,7 +39,7 @@ def map_recording(
 
     Setting `stop` saves what has been mapped. The results that this displaces are kept, in `earlier/`.
     """
-    if settings.map and not settings.extend and folder.resolve() == map_folder(settings).resolve():
+    if settings.only_localising and folder.resolve() == map_folder(settings).resolve():
         raise UserError(
             f"Localising would replace the files of the map in {folder}. Choose another output folder."
         )

@@ -51,9 +51,8 @@ def _in_the_way(voxels: np.ndarray, lowest: float, highest: float) -> np.ndarray
                 for near_column in range(column - STEP_REACH, column + STEP_REACH + 1):
                     ground = min(ground, floor[near_row, near_column])
         height = voxel.xyz[2] - ground if ground < np.inf else height
-        struck[i] = (
-            lowest < height < highest and voxel.nearest <= FREE_RANGE
-        )  # farther off, heights are unsure
+        sure = voxel.nearest <= FREE_RANGE  # farther off, heights are not
+        struck[i] = sure and lowest < height < highest
         hits[row, column] += voxel.hits * struck[i]
     for i, voxel in enumerate(voxels):
         struck[i] &= hits[_cell(voxel)] >= FEWEST_HITS

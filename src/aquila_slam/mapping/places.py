@@ -78,9 +78,8 @@ def _probes(glance: Glance) -> np.ndarray:
     """Spread over the view, in the robot's frame and in cells."""
     upright = glance.features.compress(is_upright(glance.features, glance.mount[2, :3]))
     xyz = se3.apply(glance.mount, deskew(glance.motion, upright["point"].copy(), upright["time"].copy()))
-    flat = xyz[
-        (xyz[:, 2] > BAND[0]) & (xyz[:, 2] < BAND[1]) & (np.hypot(xyz[:, 0], xyz[:, 1]) < LANDMARK_RANGE)
-    ] * (1, 1, 0)
+    x, y, z = xyz.T
+    flat = xyz[(z > BAND[0]) & (z < BAND[1]) & (np.hypot(x, y) < LANDMARK_RANGE)] * (1, 1, 0)
     spacing = CELL / 2
     while len(chosen := thinned(flat, spacing)) > MOST_PROBES:
         spacing *= 1.3
@@ -98,18 +97,14 @@ def _peaks(
     (left, bottom), (right, top) = np.clip(
         [trodden.min(axis=0) - off_track, trodden.max(axis=0) + off_track], margin, SIDE - margin
     )
-    scores = _correlate(_plan(submap.landmarks.items()), probes, bottom, top).reshape(HEADINGS, -1, SIDE)[
-        :, :, left:right
-    ]
+    plan = _plan(submap.landmarks.items())
+    scores = _correlate(plan, probes, bottom, top).reshape(HEADINGS, -1, SIDE)[:, :, left:right]
     if hint is not None:
         robot = submap.locate(hint) @ np.linalg.inv(mount)
         x, y = (np.array(np.meshgrid(range(left, right), range(bottom, top))) + 0.5 - HALF) * CELL
         facing = np.cos(np.arange(HEADINGS) * math.tau / HEADINGS - math.atan2(robot[1, 0], robot[0, 0]))
-        scores = (
-            scores
-            * (np.hypot(x - robot[0, 3], y - robot[1, 3]) < HINT[0])
-            * (facing > math.cos(HINT[1]))[:, None, None]
-        )
+        nearby = np.hypot(x - robot[0, 3], y - robot[1, 3]) < HINT[0]
+        scores = scores * nearby * (facing > math.cos(HINT[1]))[:, None, None]
     best, peaks = scores.max(axis=0), []
     for _ in range(PEAKS):
         row, column = np.unravel_index(best.argmax(), best.shape)
@@ -155,11 +150,9 @@ def _correlate(plan: np.ndarray, probes: np.ndarray, bottom: int, top: int) -> n
     """In a flat image a shift is an offset, so each probe adds one run of bytes, dozens at a time."""
     scores = np.zeros((HEADINGS, (top - bottom) * SIDE), np.uint8)
     for heading in range(HEADINGS):
-        cosine, sine, total = (
-            math.cos(math.tau * heading / HEADINGS),
-            math.sin(math.tau * heading / HEADINGS),
-            scores[heading],
-        )
+        cosine = math.cos(math.tau * heading / HEADINGS)
+        sine = math.sin(math.tau * heading / HEADINGS)
+        total = scores[heading]
         for i in range(len(probes)):
             x, y = cosine * probes[i, 0] - sine * probes[i, 1], sine * probes[i, 0] + cosine * probes[i, 1]
             shifted = plan[(bottom + round(y)) * SIDE + round(x) :]

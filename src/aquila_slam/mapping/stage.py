@@ -55,7 +55,8 @@ class Mapper:
         if self.localiser:
             if not (estimate.knows_twist and self.localiser.process(glance)):
                 return None
-            self.localiser = self.localiser if self._settings.map and not self._settings.extend else None
+            if not self._settings.only_localising:
+                self.localiser = None
         if not self.localiser:
             self._keep_tied(estimate, glance)
             self._unmapped.append((scan, glance))

@@ -116,10 +116,8 @@ def _gap(segment: Record, other: Record) -> Vector:
 @inlined
 def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: Record, up: Vector) -> Vector:
     """Any two parallel lines span a plane, so ask for three, unless the two lie one above the other."""
-    above, below = (
-        _next_parallel(segments, numbers, segment, 1),
-        _next_parallel(segments, numbers, segment, -1),
-    )
+    above = _next_parallel(segments, numbers, segment, 1)
+    below = _next_parallel(segments, numbers, segment, -1)
     if above >= 0 and below >= 0:
         rise, fall = unit(_gap(segment, segments[above])), unit(_gap(segment, segments[below]))
         if -dot(rise, fall) > IN_LINE:

@@ -25,10 +25,8 @@ def write_report(
     file: Path, summary: dict[str, Any], logbook: Logbook, poses: np.ndarray, grid: Grid, points: np.ndarray
 ) -> None:
     trails, found = logbook.trails.sample(), summary["calibration"]
-    movers, (tracks, track_count) = (
-        se3.apply_each(poses[trails["scan"]], trails["xyz"]),
-        _tracks(logbook, poses),
-    )
+    movers = se3.apply_each(poses[trails["scan"]], trails["xyz"])
+    tracks, track_count = _tracks(logbook, poses)
     path = _thinned(poses[:, :3, 3])
     figures = {
         "plan": _plan(grid, movers, path, tracks, np.reshape(summary["loop_closure_places"], (-1, 3))),
@@ -128,18 +126,9 @@ def _cloud(points: np.ndarray, movers: np.ndarray, path: np.ndarray) -> Figure:
         trace("Trajectory", path, line={"color": BLUE, "width": 5}),
     ]
     extent = np.ptp(np.r_[points[::10], path], axis=0) + 1.0
-    scene = {
-        "aspectmode": "data",
-        "camera": {
-            "eye": dict(
-                zip(
-                    "xyz",
-                    np.multiply((-0.3, -0.65, 0.6), extent.max() / extent.prod() ** (1 / 3)).tolist(),
-                    strict=True,
-                )
-            )
-        },
-    } | {f"{axis}axis": {"visible": False} for axis in "xyz"}
+    x, y, z = np.multiply((-0.25, -0.55, 0.5), extent.max() / extent.prod() ** (1 / 3)).tolist()
+    scene = {"aspectmode": "data", "camera": {"eye": {"x": x, "y": y, "z": z}}}
+    scene |= {f"{axis}axis": {"visible": False} for axis in "xyz"}
     return figure(traces, "", "", scene=scene, showlegend=False, margin=dict.fromkeys("lrtb", 0))
 
 

@@ -86,10 +86,8 @@ def read_atlas(folder: Path) -> Atlas:
 
 def _atlas(stored: "np.lib.npyio.NpzFile") -> Atlas:
     atlas = Atlas(*stored["sizes"].tolist())
-    atlas.edges, atlas.edits = (
-        stored["edges"].astype(EDGE, casting="equiv"),
-        stored["edits"].astype(EDIT, casting="equiv"),
-    )
+    atlas.edges = stored["edges"].astype(EDGE, casting="equiv")
+    atlas.edits = stored["edits"].astype(EDIT, casting="equiv")
     for index, pose in enumerate(stored["poses"]):
         submap = Submap(pose, atlas.voxel_size, atlas.resolution)
         submap.voxels.restore(stored[f"{index}/voxels"].astype(VOXEL, casting="equiv"))

@@ -28,10 +28,8 @@ def pose(matrix: np.ndarray) -> Pose:
 
 
 def transform(stamp: float, parent: str, child: str, T_parent_child: np.ndarray) -> TransformStamped:
-    shift, turn = (
-        Vector3(**_named(T_parent_child[:3, 3])),
-        Quaternion(**_named(se3.quaternion(T_parent_child))),
-    )
+    shift = Vector3(**_named(T_parent_child[:3, 3]))
+    turn = Quaternion(**_named(se3.quaternion(T_parent_child)))
     return TransformStamped(
         header=header(stamp, parent),
         child_frame_id=child,

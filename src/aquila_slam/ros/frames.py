@@ -28,9 +28,7 @@ class OthersTransforms(Buffer):
         self.ours: deque[TransformStamped] = deque(maxlen=4 * PATIENCE)
         self.scans = 0
         self._fixed_parents: dict[str, str] = {}
-        self._moving_parents: dict[
-            str, tuple[str, float, int]
-        ] = {}  # with its stamp, and `scans` at the time
+        self._moving_parents: dict[str, tuple[str, float, int]] = {}  # with the stamp, and `scans` then
 
     def set_transform_static(self, transform: TransformStamped, authority: str) -> None:
         self._fixed_parents[transform.child_frame_id.lstrip("/")] = transform.header.frame_id.lstrip("/")
@@ -74,10 +72,8 @@ class Frames:
         return (lidar_frame, np.eye(4)) if mount is None else (self._settings.base_frame, mount)
 
     def publish(self, placement: Placement, lidar_frame: str) -> None:
-        estimate, T_smooth_lidar = (
-            placement.estimate,
-            se3.between(placement.T_map_odom, placement.estimate.motion.pose),
-        )
+        estimate = placement.estimate
+        T_smooth_lidar = se3.between(placement.T_map_odom, placement.estimate.motion.pose)
         map_frame, odom_frame = self._settings.map_frame, self._settings.odom_frame
         self._others.scans += 1
         ancestry, transforms = self._others.ancestry(lidar_frame), []

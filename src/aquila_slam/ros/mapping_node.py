@@ -104,7 +104,7 @@ class MappingNode(StageNode):
     def _paint(self) -> None:
         while not self.stopping.wait(WATCH_PERIOD / 2):
             for topic in self._map_topics:
-                unchanging = topic.shows_map and self.settings.map and not self.settings.extend
+                unchanging = topic.shows_map and self.settings.only_localising
                 edition = (id(self.logbook), 0 if unchanging else len(self.logbook.stamps))
                 if topic.is_due(edition) and (results := self._snapshot(complete=False)).atlas.submaps:
                     topic.publish(results, edition)
@@ -114,8 +114,7 @@ class MappingNode(StageNode):
             self._checkpoint = self._saver.submit(lambda: self._save_if_new(self._snapshot(complete=False)))
 
     def _save_if_new(self, results: Results) -> None:
-        only_localising = self.settings.map and not self.settings.extend
-        if not (only_localising or self._keeper.has(results)):
+        if not (self.settings.only_localising or self._keeper.has(results)):
             self._save(results)
 
     def _save(self, results: Results) -> Trigger.Response:

@@ -74,11 +74,9 @@ class RadarInput:
     def _hear(self, message: Any) -> None:
         try:
             for scan in self._decode(message):
-                self.frame, self._stamp, self._heard_at = (
-                    message.header.frame_id,
-                    scan.stamp,
-                    time.monotonic(),
-                )
+                self.frame = message.header.frame_id
+                self._stamp = scan.stamp
+                self._heard_at = time.monotonic()
                 self._scans.append(scan)
         except UserError as error:
             self._node.health.warn("radar messages", str(error))

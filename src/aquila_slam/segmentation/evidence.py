@@ -54,11 +54,9 @@ class Frame(NamedTuple):
 @kernel
 def _by_column(ranges: np.ndarray, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pixels with returns, their beams, and those of objects: in the order in which views are stored."""
-    filled, beams, off_ground = (
-        np.empty_like(objects),
-        np.empty(len(objects), np.int16),
-        np.empty_like(objects),
-    )
+    filled = np.empty_like(objects)
+    beams = np.empty(len(objects), np.int16)
+    off_ground = np.empty_like(objects)
     returns = things = 0
     for column in range(COLUMNS):
         for row in range(len(ranges)):

@@ -47,9 +47,8 @@ def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane |
     for seed in level[:: len(level) // CANDIDATES + 1]:
         normal, centre = seed["normal"], seed["point"]
         for tolerance in (3 * ON_PLANE, ON_PLANE):
-            on = (np.abs((level["point"] - centre) @ normal) < tolerance) & (
-                level["normal"] @ normal > SAME_NORMAL
-            )
+            parallel = level["normal"] @ normal > SAME_NORMAL
+            on = parallel & (np.abs((level["point"] - centre) @ normal) < tolerance)
             if on.sum() < 5:
                 break
             normal, centre = _fit_plane(level[on])

@@ -51,10 +51,8 @@ def parted(image: RangeImage, objects: np.ndarray, moving: np.ndarray) -> np.nda
 
 @inlined
 def _joined(image: RangeImage, first: tuple[int, int], second: tuple[int, int], least_slope: float) -> bool:
-    gap, depth = (
-        subtract(load(image.xyz[first]), load(image.xyz[second])),
-        abs(image.range[first] - image.range[second]),
-    )
+    gap = subtract(load(image.xyz[first]), load(image.xyz[second]))
+    depth = abs(image.range[first] - image.range[second])
     return depth < RANGE_NOISE or ((depth - RANGE_NOISE) * least_slope) ** 2 < dot(gap, gap) - depth * depth
 
 

@@ -96,9 +96,8 @@ class Segmenter:
         flipped = Evidence(
             *(field.take(order, axis=-1) if field.shape[-1] == len(order) else field for field in evidence)
         )
-        return self._judge(
-            flipped, image._replace(xyz=image.xyz[::-1].copy(), range=image.range[::-1].copy())
-        ).take(order)
+        upright = image._replace(xyz=image.xyz[::-1].copy(), range=image.range[::-1].copy())
+        return self._judge(flipped, upright).take(order)
 
     def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
         T_map_lidar, height = first_ground(image, scan.T_base_lidar)

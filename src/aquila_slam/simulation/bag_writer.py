@@ -66,10 +66,8 @@ class Messages:
         for frame, pose in T_base_sensor.items():
             shift = self.make("geometry_msgs/Vector3", *pose[:3, 3])
             turn = self.make("geometry_msgs/Quaternion", *se3.quaternion(pose))
-            transform, header = (
-                self.make("geometry_msgs/Transform", shift, turn),
-                self.header(stamp, "base_link"),
-            )
+            transform = self.make("geometry_msgs/Transform", shift, turn)
+            header = self.header(stamp, "base_link")
             transforms.append(self.make("geometry_msgs/TransformStamped", header, frame, transform))
         return self.make("tf2_msgs/TFMessage", transforms)
 

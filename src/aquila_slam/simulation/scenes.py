@@ -200,10 +200,8 @@ def street(rng: Generator) -> World:
     for make in (props.tree, props.pole, props.bush, props.crate, props.person):
         world.scatter(make, (many // 2, 3 * many), 7, 16, overrun=30)
     for along in np.arange(-30, route.length + 30, 7.0):
-        make, left = (
-            rng.choice(np.array([props.car, props.car, props.van, props.railing, props.pane])),
-            rng.choice([-1, 1]),
-        )
+        make = rng.choice(np.array([props.car, props.car, props.van, props.railing, props.pane]))
+        left = rng.choice([-1, 1])
         here, ahead = route.beside(
             np.array([along, along + 1]), left * (5.8 if make in (props.car, props.van) else 8)
         )

@@ -44,10 +44,8 @@ class Scorecard:
 
     def map_scores(self) -> dict[str, float | None]:
         tiles = compose_points(self.pipeline.mapper.atlas())
-        score, estimate = (
-            MapScore(np.concatenate(list(tiles))[:, :3]),
-            Trajectory(*self.pipeline.trajectory()),
-        )
+        score = MapScore(np.concatenate(list(tiles))[:, :3])
+        estimate = Trajectory(*self.pipeline.trajectory())
         stamps, xyz, truth = map(np.concatenate, zip(*self._samples, strict=True))
         places, near = se3.apply_each(estimate.at(stamps), xyz), np.linalg.norm(xyz, axis=1) < GRID_RANGE
         score.add(places, truth)
@@ -70,10 +68,8 @@ class Scorecard:
         self._samples.append((scan.stamp + scan.time[sample], scan.xyz[sample], truth[sample]))
         self._classes.append(result.scan.targets.target_class)
 
-        (pose,), movers = (
-            self._truth.at(np.array([result.estimate.stamp])),
-            self.simulator.world.movers_at(result.estimate.stamp - EPOCH),
-        )
+        (pose,) = self._truth.at(np.array([result.estimate.stamp]))
+        movers = self.simulator.world.movers_at(result.estimate.stamp - EPOCH)
         movers["points"] = np.bincount(truth["object"], minlength=len(movers) + 1)[1:]
         ours = in_map(result.scan.tracks, pose)
         place, velocity = np.c_[ours["x"], ours["y"]], np.c_[ours["vx"], ours["vy"]]
@@ -86,10 +82,8 @@ class Scorecard:
         if not len(moving):
             return {}
         truth = np.concatenate(self._true_targets)[: len(moving)]
-        ghosts, brisk = (
-            moving[truth["class"] == TargetClass.GHOST],
-            moving[np.abs(truth["radial_speed"]) > BRISK],
-        )
+        ghosts = moving[truth["class"] == TargetClass.GHOST]
+        brisk = moving[np.abs(truth["radial_speed"]) > BRISK]
         return {
             "ghosts_called_moving": 100 * ghosts.mean(),
             "movers_called_moving": 100 * brisk.mean() if len(brisk) else None,

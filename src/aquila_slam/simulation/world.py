@@ -85,10 +85,8 @@ class World:
         shapes["object"] = self._paths.shape[1]
         if legs:
             swing[:2] = 0.2, -0.2
-        self._mover_parts, self._swing = (
-            np.concatenate([self._mover_parts, shapes]),
-            np.r_[self._swing, swing],
-        )
+        self._mover_parts = np.concatenate([self._mover_parts, shapes])
+        self._swing = np.r_[self._swing, swing]
 
     def movers_at(self, time: float) -> np.ndarray:
         """The truth about each, but for how many points fall on it."""

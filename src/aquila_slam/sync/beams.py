@@ -31,11 +31,8 @@ def find_beams(xyz: np.ndarray, ranges: np.ndarray, ring: np.ndarray | None) -> 
     """Each point's beam, counted from the lowest: by its ring, the order of the points or its elevation."""
     if ring is None or not 0 <= ring.min() < ring.max() < MAX_BEAMS:
         ring = _rings_by_elevation(xyz, ((xyz[:, 2] / ranges + 1.0) * ((RISE_BINS - 1) / 2)).astype(np.int64))
-    return (
-        np.argsort(np.argsort(_mean_rises(xyz, ranges, ring.astype(np.int64, copy=False))))
-        .astype(np.int16)
-        .take(ring)
-    )
+    rises = _mean_rises(xyz, ranges, ring.astype(np.int64, copy=False))
+    return rises.argsort().argsort().astype(np.int16).take(ring)
 
 
 @kernel

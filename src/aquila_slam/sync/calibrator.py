@@ -71,9 +71,8 @@ class Calibrator:
         if not self.calibration.trusted:  # it may have been knocked, so what was learnt no longer holds
             self._forget(BY_EYE)
         self._summed = self._with(rows[covered & old], path)
-        for _ in range(
-            ROUNDS if self._doubt[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2 else 1
-        ):
+        unsettled = self._doubt[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2
+        for _ in range(ROUNDS if unsettled else 1):
             self._change, self._doubt = self._with(rows[covered & ~old], path).solve()
         if self.calibration.trusted:
             self._adopt_fit()
@@ -90,10 +89,8 @@ class Calibrator:
         echoes = Echoes(
             rows["stamp"], lines_of_sight(rows, azimuth_factor), doppler_factor * rows["range_rate"]
         )
-        mount, delay = (
-            shifted(self._given.T_lidar_radar, self._change),
-            self._given.delay + self._change[Unknown.DELAY],
-        )
+        mount = shifted(self._given.T_lidar_radar, self._change)
+        delay = self._given.delay + self._change[Unknown.DELAY]
         return terms_of(echoes, path, mount, delay)
 
     def _with(self, rows: np.ndarray, path: Path) -> Information:

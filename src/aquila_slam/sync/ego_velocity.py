@@ -93,10 +93,10 @@ class Speedometer:
         """The same groups, the likeliest first."""
         elapsed, self._stamp = min(abs(stamp - self._stamp), THREAD_MEMORY), stamp
         fading, drift = math.exp(-elapsed / THREAD_MEMORY), AGILITY * elapsed
-        waiting, continued = (
-            [Thread(merit * fading, speed, variance + drift) for merit, speed, variance in self._threads],
-            [],
-        )
+        waiting = [
+            Thread(merit * fading, speed, variance + drift) for merit, speed, variance in self._threads
+        ]
+        continued = []
         for group in groups:
             near = [
                 each

@@ -19,9 +19,8 @@ def as_reported(scan: RadarScan) -> np.ndarray:
     for name in LIMITS:
         rows[name] = getattr(scan, name)
     rows["elevation"][np.isnan(scan.elevation)] = 0.0  # many radars measure none
-    possible = np.all([np.abs(rows[name]) < limit for name, limit in LIMITS.items()], axis=0) & (
-        rows["range"] > 0
-    )
+    within = [np.abs(rows[name]) < limit for name, limit in LIMITS.items()]
+    possible = np.all(within, axis=0) & (rows["range"] > 0)
     for name in LIMITS:
         rows[name][~possible] = 0.0
     return rows

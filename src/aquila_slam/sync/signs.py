@@ -22,9 +22,8 @@ class Ballot:
     def add(self, as_reported: np.ndarray, when_reversed: np.ndarray, weight: float = 1.0) -> None:
         """Which returns make sense each way."""
         votes = [as_reported & ~when_reversed, when_reversed & ~as_reported, as_reported & when_reversed]
-        self._votes = self._votes * min(1.0, MEMORY / max(self._votes.sum(), 1.0)) + weight * np.sum(
-            votes, axis=1
-        )
+        fading = min(1.0, MEMORY / max(self._votes.sum(), 1.0))
+        self._votes = fading * self._votes + weight * np.sum(votes, axis=1)
         fewer, more = sorted(self._votes[:2])
         if more > max(MAJORITY * fewer + QUORUM, TELLING * self._votes.sum()):
             self.sign = float(np.sign(self._votes[0] - self._votes[1]))

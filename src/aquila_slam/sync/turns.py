@@ -22,9 +22,8 @@ class Turns:
         self._parts.appendleft((stamp, sweep, seen))
         parts = [sweep]
         for then, earlier, sectors in list(self._parts)[1:]:
-            if not 0 < stamp - then < LONGEST_TURN or (sectors & ~seen).sum() < max(
-                NEW * sectors.sum(), SECTORS / 6
-            ):
+            adds_to_view = (sectors & ~seen).sum() >= max(NEW * sectors.sum(), SECTORS / 6)
+            if not (0 < stamp - then < LONGEST_TURN and adds_to_view):
                 break
             parts.insert(0, earlier._replace(time=earlier.time + np.float32(then - stamp)))
             seen = seen | sectors

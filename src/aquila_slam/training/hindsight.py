@@ -56,7 +56,6 @@ def _truth(frame: Frame, before: list[Frame], after: list[Frame]) -> np.ndarray:
         [MOVING, STATIC],
         UNSURE,
     )
-    truth[:-COLUMNS][
-        (truth[COLUMNS:] != STATIC) & (frame.range[COLUMNS:] > 0) & (frame.objects[:-COLUMNS] < 0)
-    ] = UNSURE  # feet
+    underfoot = (truth[COLUMNS:] != STATIC) & (frame.range[COLUMNS:] > 0) & (frame.objects[:-COLUMNS] < 0)
+    truth[:-COLUMNS][underfoot] = UNSURE
     return truth

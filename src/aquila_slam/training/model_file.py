@@ -20,9 +20,8 @@ from aquila_slam.training.recipe import Recipe
 def exported(generator: nn.Module, recipe: Recipe) -> bytes:
     """The weights keep their names and are not folded, so that training can go on from the file."""
     stream, blank = io.BytesIO(), torch.zeros((1, CHANNELS, ROWS, COLUMNS), dtype=torch.int8)
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # the tracing exporter is deprecated, but needs no further package
+    # The tracing exporter is deprecated, but needs no further package.
+    with warnings.catch_warnings(action="ignore"):
         deployed = Deployed(generator, recipe.threshold).eval()
         torch.onnx.export(
             deployed,

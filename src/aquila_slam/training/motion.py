@@ -39,10 +39,8 @@ def lessons(world: int) -> tuple[np.ndarray, np.ndarray]:
             )
         )
         velocities.append(tracker.targets["state"][:, 2:].copy())
-    filtered, true = (
-        np.array(velocities[SETTLED:]),
-        np.array([truth["velocity"] for truth in truths[SETTLED:]]),
-    )
+    filtered = np.array(velocities[SETTLED:])
+    true = np.array([truth["velocity"] for truth in truths[SETTLED:]])
     given, course = observed(filtered[1:-HORIZON], filtered[: -HORIZON - 1], PERIOD)
     wanted = (true[1 + HORIZON :] - filtered[1:-HORIZON]) @ (1, 1j) / (HORIZON * PERIOD) / course
     return given, np.stack([wanted.real, wanted.imag], axis=-1)

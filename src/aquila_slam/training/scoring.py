@@ -12,10 +12,8 @@ from aquila_slam.training.examples import MOVING, Examples
 
 
 def score_masks(masks: np.ndarray, examples: Examples) -> LabelScore:
-    moving, static = (
-        examples.scored & (examples.truth == MOVING),
-        examples.scored & (examples.truth != MOVING),
-    )
+    moving = examples.scored & (examples.truth == MOVING)
+    static = examples.scored & (examples.truth != MOVING)
     return LabelScore(
         *(int(pixels.sum()) for pixels in (masks & moving, ~masks & moving, masks & static, static))
     )
