@@ -14,7 +14,7 @@ from aquila_slam.core import se3
 from aquila_slam.core.voxels import thinned
 from aquila_slam.evaluation.evaluate import MAP_SAMPLING, evaluate, score_poses
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
-from aquila_slam.evaluation.trajectory import Trajectory, paired
+from aquila_slam.evaluation.trajectory import Trajectory, alignment, paired
 from aquila_slam.evaluation.truth import points_file
 
 # Each peer's name, its voxel sizes (its default first), and where in the sweep its pose lies.
@@ -25,6 +25,7 @@ ODOMETRIES = {
 }
 COLUMNS = {
     "ate": ("ATE, m", ".3f"),
+    "height": ("Worst height, m", ".3f"),
     "start_to_end": ("Start to end, m", ".3f"),
     "moving_iou": ("IoU", ".1f"),
     "static_called_moving": ("Static called moving, %", ".2f"),
@@ -78,11 +79,18 @@ class Contest:
         measured("run", self.path, "-o", output, "--labels")
         row = self.per_scan(seconds) | {"memory": memory}
         self.ours = Trajectory.read(output / "trajectory.tum")
-        return row | (evaluate(output, self.simulation).scores() if self.truth else self.accuracy(self.ours))
+        return (
+            row
+            | self.accuracy(self.ours)
+            | (evaluate(output, self.simulation).scores() if self.truth else {})
+        )
 
     def accuracy(self, estimate):
         if self.truth:
-            return score_poses(*paired(estimate, self.truth))
+            ours, true = paired(estimate, self.truth)
+            return score_poses(ours, true) | {
+                "height": np.abs(alignment(ours, true) @ ours - true)[:, 2, 3].max()
+            }
         return {"start_to_end": np.linalg.norm(estimate.poses[-1, :3, 3] - estimate.poses[0, :3, 3])}
 
     def dump_scans(self):

@@ -10,10 +10,12 @@ import time
 import numpy as np
 import pytest
 import yaml
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
 from rig import LATCHED, LIDAR, pose_of, until
+from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from aquila_slam import Settings
@@ -174,6 +176,26 @@ def test_overload_drops_the_oldest_scans_and_counts_them(stack, robot, drive):
         lambda: robot.said("cannot keep up") and len(robot.odometry) + robot.tally("no time for them") == 15
     )
     assert len(robot.odometry) < 15
+
+
+def test_a_saved_map_is_localised_in_and_a_wrong_hint_gives_no_wrong_pose(stack, robot, drive):
+    status = robot.listen(String, "/aquila_slam/status", LATCHED)
+    hints = robot.node.create_publisher(PoseWithCovarianceStamped, "/initialpose", 1)
+    stack.start(map=drive.bag.with_name("run"))
+    robot.mount(drive)
+    robot.connect(drive)
+    robot.play(drive.messages(slice(60, 90)), pause=0.1)
+    until(lambda: status[-1].data == "localised")
+
+    wrong = PoseWithCovarianceStamped()
+    wrong.pose.pose = conversions.pose(se3.from_parts((2, 6, 0), (0, 0, 2)))
+    hints.publish(wrong)
+    robot.play(drive.messages(slice(90, 140)), pause=0.1)
+    until(lambda: abs(stamp_of(robot.odometry[-1]) - drive.trajectory.stamps[139]) < 1e-4)
+    assert [each.data for each in status] == ["lost", "localised", "lost", "localised"]
+    assert drive.error_of(robot.odometry) < 0.05
+    assert stack.interrupt() == {0}
+    assert not stack.output.exists()
 
 
 def test_a_misspelt_parameter_stops_the_node_with_one_message(stack):

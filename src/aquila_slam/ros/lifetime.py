@@ -48,7 +48,6 @@ class ConfiguredNode(Node):
 
 def spin(make: Callable[[], ConfiguredNode]) -> None:
     """Run until a signal comes. Further signals do not interrupt `finish`, which may be saving a map."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the node is up there is nothing to save
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node, executor = make(), SingleThreadedExecutor()
