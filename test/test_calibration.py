@@ -91,6 +91,23 @@ def test_a_straight_drive_leaves_the_position_as_given_and_says_so():
     assert "turn" in advice["x"] and "stop" in advice["delay"]
 
 
+def test_a_crowd_in_the_way_costs_nothing_that_was_learnt(slalom):
+    simulator, messages = slalom
+    end = messages[-1].stamp
+    blocked = [
+        replace(each, range_rate=each.range_rate - 1.0)
+        if isinstance(each, RadarScan) and end - 7 < each.stamp < end - 4
+        else each
+        for each in messages
+    ]
+    clear, crowded = (
+        drive(each, simulator.rig, keep=lambda _: None)[0].logbook for each in (messages, blocked)
+    )
+    assert crowded.radar_set_aside > 0
+    assert (crowded.calibration.deviations < 1.5 * clear.calibration.deviations).all()
+    assert abs(crowded.calibration.delay - simulator.radar.delay) < 0.01
+
+
 def test_a_radar_that_disagrees_is_set_aside(slalom):
     simulator, messages = slalom
     pipeline, _ = drive(

@@ -23,6 +23,7 @@ LIDAR_ALONE = 0.02  # m of deviation, above which a pose may lean on the radar, 
 STANDSTILL_WEIGHT = 0.1  # of a vote: the same few targets come again and again
 SET_ASIDE, TAKEN_BACK = 0.12, 0.25  # shares of a radar's returns that read as static
 ENOUGH = 60  # returns
+KNOCKED = 6  # judgements against it, running. A few are only a crowd in the way.
 
 
 class Calibrator:
@@ -32,7 +33,9 @@ class Calibrator:
         self._returns = np.empty(0, REPORTED)
         self._steps: deque[tuple[float, np.ndarray, bool]] = deque(maxlen=1000)
         self._last: Estimate | None = None
-        self._scans, self._judged_until = 0, -np.inf
+        self._scans, self._judged_until, self._disagreements = 0, -np.inf, 0
+        self._adopted = np.zeros(len(Unknown))
+        self._change: np.ndarray
         self._doubt: np.ndarray
         self._forget()
 
@@ -68,8 +71,9 @@ class Calibrator:
         path = Path(*map(np.array, zip(*steps, strict=True)))
         covered = path.covers(rows["stamp"] - self.calibration.delay)
         self._judge(rows[covered & (rows["stamp"] > self._judged_until)], path)
-        if not self.calibration.trusted:  # it may have been knocked, so what was learnt no longer holds
-            self._forget(BY_EYE)
+        if self._disagreements >= KNOCKED:  # what was learnt no longer holds, but is the best guess
+            self._restart(Information.prior(BY_EYE, self._adopted))
+            self._disagreements = 0
         self._summed = self._with(rows[covered & old], path)
         unsettled = self._doubt[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2
         for _ in range(ROUNDS if unsettled else 1):
@@ -77,12 +81,14 @@ class Calibrator:
         if self.calibration.trusted:
             self._adopt_fit()
 
-    def _forget(self, deviations: np.ndarray | None = None) -> None:
+    def _forget(self) -> None:
         # A stored calibration is doubted a little more than it was, since mounts creep.
-        self._summed = Information.prior(
-            np.minimum(3 * self._given.deviations, BY_EYE) if deviations is None else deviations
+        self._restart(
+            Information.prior(np.minimum(3 * self._given.deviations, BY_EYE), np.zeros(len(Unknown)))
         )
-        self._change, self._doubt = self._summed.solve()
+
+    def _restart(self, prior: Information) -> None:
+        self._summed, (self._change, self._doubt) = prior, prior.solve()
 
     def _terms(self, rows: np.ndarray, path: Path) -> Terms:
         azimuth_factor, doppler_factor = self.calibration.factors
@@ -112,6 +118,7 @@ class Calibrator:
         share = static[int(self.calibration.factors[1] < 0)].mean()
         trusted = share > (SET_ASIDE if self.calibration.trusted else TAKEN_BACK)
         self.calibration = replace(self.calibration, trusted=bool(trusted))
+        self._disagreements = 0 if trusted else self._disagreements + 1
 
     def _adopt_signs(self) -> None:
         before = self.calibration.factors
@@ -126,7 +133,7 @@ class Calibrator:
         given, deviations = self._given, np.sqrt(self._doubt.diagonal() + FLOOR**2)
         deviations[:2] = deviations[:2].max()  # the LiDAR's x and y need not be the radar's
         revealed = deviations < np.minimum(REVEALED * BY_EYE, 2 * given.deviations)
-        change = self._change * revealed
+        change = self._adopted = self._change * revealed
         self.calibration = replace(
             self.calibration,
             T_lidar_radar=shifted(given.T_lidar_radar, change),

@@ -77,8 +77,8 @@ class Information(NamedTuple):
     scatter: np.ndarray
 
     @staticmethod
-    def prior(deviations: np.ndarray) -> "Information":
-        return Information(np.diag(deviations**-2), np.zeros(len(Unknown)), np.diag(deviations**-2))
+    def prior(deviations: np.ndarray, change: np.ndarray) -> "Information":
+        return Information(np.diag(deviations**-2), change / deviations**2, np.diag(deviations**-2))
 
     def plus(self, terms: Terms, stamps: np.ndarray, change: np.ndarray, doubt: np.ndarray) -> "Information":
         """`doubt` is the covariance of `change`. The less is known, the more returns may be static."""
