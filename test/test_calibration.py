@@ -108,6 +108,13 @@ def test_a_crowd_in_the_way_costs_nothing_that_was_learnt(slalom):
     assert abs(crowded.calibration.delay - simulator.radar.delay) < 0.01
 
 
+@pytest.mark.parametrize(("seed", "radar", "start"), [(69, "sparse", 12), (70, "dense", 0)])
+def test_a_convoy_that_fills_the_view_does_not_turn_the_radar(seed, radar, start):
+    simulator = Simulator("convoy", seed, radar, start, duration=10)
+    found = drive(simulator, simulator.rig, keep=lambda _: None)[0].logbook.calibration
+    assert abs(found.yaw - simulator.true_calibration().yaw) < np.radians(4)
+
+
 def test_a_radar_that_disagrees_is_set_aside(slalom):
     simulator, messages = slalom
     pipeline, _ = drive(

@@ -23,6 +23,7 @@ LIDAR_ALONE = 0.02  # m of deviation, above which a pose may lean on the radar, 
 STANDSTILL_WEIGHT = 0.1  # of a vote: the same few targets come again and again
 SET_ASIDE, TAKEN_BACK = 0.12, 0.25  # shares of a radar's returns that read as static
 ENOUGH = 60  # returns
+ASTRAY = 5.0  # deviations by eye, beyond which a fit has followed something else
 KNOCKED = 6  # judgements against it, running. A few are only a crowd in the way.
 
 
@@ -78,6 +79,8 @@ class Calibrator:
         unsettled = self._doubt[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2
         for _ in range(ROUNDS if unsettled else 1):
             self._change, self._doubt = self._with(rows[covered & ~old], path).solve()
+        if (np.abs(self._change) > ASTRAY * BY_EYE).any():
+            self._forget()
         if self.calibration.trusted:
             self._adopt_fit()
 

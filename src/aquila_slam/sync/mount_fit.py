@@ -12,6 +12,7 @@ SMOOTHING = 0.15  # s to each side, over which rates of change are taken
 # Below these, a turn or a change of speed is the odometry's noise, and would feign information.
 LEAST_SPEED, LEAST_TURN_RATE, LEAST_ACCELERATION = 0.3, 0.1, 0.25
 OUTLIER = 2.0  # standard deviations
+GATE = 1.75  # times as far
 SPELL = 1.0  # s within which returns share their errors
 
 
@@ -66,7 +67,9 @@ def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float
         -(echoes.sight[:, :2] * change[:, :2]).sum(axis=1) * (np.abs(change[:, 0]) > LEAST_ACCELERATION),
     ]
     noise = RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2
-    return Terms(echoes.range_rates - predicted, predicted, noise, np.array(slopes).T)
+    # What keeps pace would read as static to a radar that faced sideways, and must not turn it that way.
+    pacing = (np.abs(mean[:, 0]) > LEAST_SPEED / 2) & (echoes.range_rates * predicted < predicted**2 / 2)
+    return Terms(echoes.range_rates - predicted, predicted, noise, (np.array(slopes) * ~pacing).T)
 
 
 class Information(NamedTuple):
@@ -83,7 +86,9 @@ class Information(NamedTuple):
     def plus(self, terms: Terms, stamps: np.ndarray, change: np.ndarray, doubt: np.ndarray) -> "Information":
         """`doubt` is the covariance of `change`. The less is known, the more returns may be static."""
         tolerance = OUTLIER**2 * (terms.noise + ((terms.slopes @ doubt) * terms.slopes).sum(axis=1))
-        weighted = terms.slopes.T * (tolerance / (tolerance + terms.error**2)) ** 2 / terms.noise
+        # Beyond the gate a return has no say at all: thousands from a convoy would add up to a pull.
+        belief = (tolerance / (tolerance + terms.error**2)) ** 2 * (terms.error**2 < GATE**2 * tolerance)
+        weighted = terms.slopes.T * belief / terms.noise
         spells = np.unique(stamps // SPELL, return_inverse=True)[1]
         pulls = np.array([np.bincount(spells, each * terms.error) for each in weighted]).reshape(
             len(Unknown), -1
