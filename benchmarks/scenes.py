@@ -34,7 +34,7 @@ def drive(scene, radar, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", nargs="+", default=["crowd", "convoy", "corridor"])
-    parser.add_argument("--radars", nargs="+", default=["dense", "none"])
+    parser.add_argument("--radars", nargs="+", default=["dense", "sparse", "none"])
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--processes", type=int, default=None)

@@ -27,7 +27,8 @@ def scan_from_fields(points: np.ndarray, stamp: float) -> Scan:
         time, ring = field(TIME_FIELDS, np.float64), field(RING_FIELDS, np.int64)
         intensity = field(INTENSITY_FIELDS, np.float32)
         time, timing = _seconds_after(stamp, time)
-    return Scan(stamp, xyz, intensity, time, ring, f"{' '.join(names.values())}; {timing}")
+    listed = " ".join(name for name in names.values() if name.isidentifier())  # the rest are padding
+    return Scan(stamp, xyz, intensity, time, ring, f"{listed}; {timing}")
 
 
 def _seconds_after(stamp: float, time: np.ndarray | None) -> tuple[np.ndarray | None, str]:

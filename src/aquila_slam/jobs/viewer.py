@@ -1,5 +1,7 @@
 """The map and the trajectory in an Open3D window."""
 
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +25,11 @@ def view(folder: Path) -> None:
     line = open3d.geometry.LineSet(vectors(path), steps).paint_uniform_color(PATH)
 
     window = open3d.visualization.Visualizer()
+    # With no display, Open3D would open a window that nobody can see or close.
+    has_display = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
-        if not window.create_window(f"aquila_slam: {folder}", 1280, 800):
-            raise UserError(
-                f"Cannot open a window. Without a display, open {folder / 'report.html'} instead."
-            )
+        if not (has_display and window.create_window(f"aquila_slam: {folder}", 1280, 800)):
+            raise UserError(f"Cannot open a window. Without a display, open {folder / 'report.html'}.")
     window.add_geometry(cloud)
     window.add_geometry(line, reset_bounding_box=False)
     options, camera = window.get_render_option(), window.get_view_control()
