@@ -20,7 +20,7 @@ from aquila_slam.evaluation.truth import points_file
 # Each peer's name, its voxel sizes (its default first), and where in the sweep its pose lies.
 ODOMETRIES = {
     "kiss_icp": ("KISS-ICP", (1.0, 0.5), 1.0),
-    "kiss_slam": ("KISS-SLAM", (1.0, 0.5), 1.0),
+    "kiss_slam": ("KISS-SLAM", (1.0,), 1.0),
     "genz_icp": ("GenZ-ICP", (0.3, 0.6), 0.5),
 }
 COLUMNS = {

@@ -16,14 +16,6 @@ def nothing(result):
     return None
 
 
-def endless_corridor(rng):
-    world = World(rng, Driver(1.1).wait(1).straight(15).route(rng, weave=0.03), lambda x, _: 0 * x)
-    for side in (-1.3, 1.3):
-        world.place(props.box(400, 0.2, 2.6), (0, side))
-    world.place(props.box(400, 3, 0.2, lift=2.6), (0, 0))
-    return world
-
-
 def yard(driver):
     def make(rng):
         world = World(rng, driver.route(rng), lambda x, _: 0 * x)
@@ -66,7 +58,7 @@ def test_a_flying_start_amid_traffic_that_keeps_pace(radar):
 
 
 def test_an_endless_corridor_is_reported_and_the_radar_carries_it(simulate):
-    simulator = simulate(endless_corridor)
+    simulator = simulate(scenes.tunnel, duration=15)
     pipeline, estimates = drive(simulator, simulator.rig, keep=lambda result: result.estimate)
     assert ate(pipeline, simulator) < 0.1
     early, late = estimates[40], estimates[-1]
@@ -133,7 +125,7 @@ def with_aids(simulator, wheels=lambda speed, _: speed, gyro=lambda rate: rate):
 
 
 def test_wheels_carry_an_endless_corridor_through_their_slip(simulate):
-    simulator = simulate(endless_corridor, radar_kind="none")
+    simulator = simulate(scenes.tunnel, duration=15, radar_kind="none")
     messages = with_aids(simulator, wheels=lambda speed, time: speed + 2.0 * (6 < time < 7))
     assert ate(drive(messages, simulator.rig)[0], simulator) < 0.1
 

@@ -11,7 +11,10 @@ from aquila_slam.commands.shared import Output, Seed, console, print_scores, pro
 
 def simulate(
     scene: Annotated[
-        str, typer.Argument(help="crowd, still, convoy, corridor, warehouse, ramps, office, street or town.")
+        str,
+        typer.Argument(
+            help="crowd, still, convoy, corridor, tunnel, warehouse, ramps, office, street or town."
+        ),
     ],
     output: Output,
     seed: Seed = 0,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
@@ -20,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (aquila_slam\.\w+\.\w+) import", re.MULTILINE)
+_VERSIONS = f"{sys.version} {numba.__version__} {np.__version__}"  # Numba misses a change of NumPy too
 # NaN and infinity keep their meaning, and division by zero does not raise.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
 
@@ -43,13 +45,13 @@ def _fingerprint(module: str) -> str:
     """A hash of a module and all that it imports: Numba itself misses edits to callees in other files."""
     source = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
     imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
-    return hashlib.sha256(source + imported.encode()).hexdigest()[:16]
+    return hashlib.sha256(source + (imported + _VERSIONS).encode()).hexdigest()[:16]
 
 
 def compiled_mark() -> Path:
     """The file that says that all of this installation's kernels are in the cache."""
     sources = sorted((_SOURCE_ROOT / "aquila_slam").rglob("*.py"))
-    identity = [sys.version, numba.__version__, *((str(file), file.read_bytes()) for file in sources)]
+    identity = [_VERSIONS, *((str(file), file.read_bytes()) for file in sources)]
     return cache_root() / f"compiled-{hashlib.sha256(str(identity).encode()).hexdigest()[:16]}"
 
 

@@ -131,6 +131,15 @@ def corridor(rng: Generator) -> World:
     return world
 
 
+def tunnel(rng: Generator) -> World:
+    """50 m of a corridor with no ends and no features, and nobody in it."""
+    world = World(rng, Driver(1.1).wait(1).straight(50).route(rng, weave=0.03), _flat)
+    for side in (-1.3, 1.3):
+        world.place(props.box(600, 0.2, 2.6), (0, side))
+    world.place(props.box(600, 3, 0.2, lift=2.6), (0, 0))
+    return world
+
+
 def warehouse(rng: Generator) -> World:
     """Up and down aisles that all look alike."""
     bays, bay, pitch = rng.integers(6, 10), 2.7, rng.uniform(4.2, 5.0)
@@ -235,5 +244,6 @@ def town(rng: Generator) -> World:
 
 
 SCENES = {
-    make.__name__: make for make in (crowd, still, convoy, corridor, warehouse, ramps, office, street, town)
+    make.__name__: make
+    for make in (crowd, still, convoy, corridor, tunnel, warehouse, ramps, office, street, town)
 }
