@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from helpers import command
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 NAME = "<img src=x onerror=alert(1)> & {{ 7 * 7 }} <b>é"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -54,9 +54,9 @@ def test_names_stay_text(opened):
 
 def test_the_switch_shows_the_movers(opened):
     page, _ = opened
-    for button, visible in (("#before", True), ("#after", False)):
+    picture = "document.querySelector('#plan image').href.baseVal"
+    clean = page.wait_for_function(picture).json_value()
+    for button, movers in (("#before", True), ("#after", False)):
         page.check(button)
-        expect(page.locator("#plan image").last).to_have_attribute(
-            "opacity", str(int(visible)), timeout=60_000
-        )
-        assert page.evaluate("document.getElementById('cloud').data[1].visible") is visible
+        page.wait_for_function(f"([clean, movers]) => ({picture} != clean) == movers", arg=[clean, movers])
+        assert page.evaluate("document.getElementById('cloud').data[1].visible") is movers

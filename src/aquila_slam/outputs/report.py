@@ -72,10 +72,11 @@ def _plan(
     for row, column in np.ndindex(step, step):  # a thin wall must outlast the thinning
         part = grid.cells[row::step, column::step]
         np.maximum(window := coarse[: part.shape[0], : part.shape[1]], part, out=window)
-    after, trails = (coarse >= FREE).astype(np.uint8) + (coarse == OCCUPIED), np.zeros(coarse.shape, np.uint8)
+    after = (coarse >= FREE).astype(np.uint8) + (coarse == OCCUPIED)
+    before = after.copy()
     cells = grid.cell(movers[:, :2]) // step
     columns, rows = cells[((cells >= 0) & (cells < coarse.shape[::-1])).all(axis=1)].T
-    trails[rows, columns] = 3
+    before[rows, columns] = 3
     (x, y), (height, width) = grid.origin, np.multiply(coarse.shape, step * grid.resolution).tolist()
     placing = {"xref": "x", "yref": "y", "x": x, "y": y + height, "sizex": width, "sizey": height}
     placing |= {"layer": "below", "sizing": "stretch"}
@@ -92,8 +93,10 @@ def _plan(
         ),
         trace("", seen, "markers", opacity=0, showlegend=False, hoverinfo="skip"),  # images set no range
     ]
-    images = [placing | {"source": _png(after)}, placing | {"source": _png(trails), "opacity": 0}]
-    plan = figure(traces, "x, m", "y, m", to_scale=True, images=images, plot_bgcolor=f"#{PALETTE[:6]}")
+    images, meta = [placing | {"source": _png(after)}], {"before": _png(before)}
+    plan = figure(
+        traces, "x, m", "y, m", to_scale=True, images=images, meta=meta, plot_bgcolor=f"#{PALETTE[:6]}"
+    )
     for axis in ("xaxis", "yaxis"):
         plan["layout"][axis]["showgrid"] = False
     return plan
