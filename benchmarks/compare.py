@@ -47,7 +47,7 @@ class Contest:
         self.scans = [message for message in self.messages if isinstance(message, Scan)]
         self.truth = simulation and Trajectory.read(simulation / "truth" / "trajectory.tum")
 
-    def rows(self, every_peer):
+    def rows(self, peers, every_size):
         yield "aquila-slam run", self.command()
         yield "Pipeline.feed", self.timed(lambda: Pipeline(self.rig), self.messages)
         yield (
@@ -56,9 +56,11 @@ class Contest:
         )
         self.dump_scans()
         for peer, (name, voxel_sizes, phase) in ODOMETRIES.items():
-            for voxel_size in voxel_sizes if every_peer else voxel_sizes[: peer != "genz_icp"]:
+            sizes = voxel_sizes if every_size else voxel_sizes[: peer != "genz_icp"]
+            for voxel_size in sizes if peer in peers else ():
                 yield f"{name}, {voxel_size} m", self.peer_odometry(peer, voxel_size, phase)
-        yield "DUFOMap", self.dufomap()
+        if "dufomap" in peers:
+            yield "DUFOMap", self.dufomap()
 
     def per_scan(self, seconds):
         return {"ms": 1e3 * float(seconds) / len(self.scans)}
@@ -149,10 +151,10 @@ class Contest:
         return self.per_scan(result["seconds"]) | labels.scores() | map_score.scores()
 
 
-def print_contest(name, contest, every_peer):
+def print_contest(name, rows):
     """Returns each method's milliseconds a scan."""
     times = {}
-    for method, row in contest.rows(every_peer):
+    for method, row in rows:
         cells = ("" if row.get(key) is None else format(row[key], spec) for key, (_, spec) in COLUMNS.items())
         print_row(name, method, *cells)
         times[method] = row["ms"]
@@ -173,7 +175,7 @@ def main():
     parser.add_argument("--seed", default="1000")
     parser.add_argument("--beams", nargs="*", default=["64"], help="for 30 s of the crowd")
     parser.add_argument("--recordings", nargs="*", type=Path, default=[], help="real ones, without truth")
-    parser.add_argument("--quick", action="store_true", help="no GenZ-ICP, and default voxels only")
+    parser.add_argument("--peers", nargs="*", default=[*ODOMETRIES, "dufomap"])
     arguments = parser.parse_args()
     peers_python, times = arguments.peers_python.absolute(), {}
     simulations = {scene: [scene] for scene in arguments.scenes}
@@ -184,14 +186,16 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             measured("simulate", *options, "-o", work := Path(folder), "--seed", arguments.seed)
             contest = Contest(work / "bag", work, peers_python, work)
-            times[name] = print_contest(name, contest, name in arguments.scenes and not arguments.quick)
+            times[name] = print_contest(name, contest.rows(arguments.peers, name in arguments.scenes))
     for recording in arguments.recordings:
         with tempfile.TemporaryDirectory() as folder:
             name = recording.parent.name if recording.name == "bag" else recording.name
-            times[name] = print_contest(name, Contest(recording, None, peers_python, Path(folder)), False)
+            contest = Contest(recording, None, peers_python, Path(folder))
+            times[name] = print_contest(name, contest.rows(arguments.peers, False))
     if scenes := [times[scene] for scene in arguments.scenes]:
         times["The scenes, summed"] = {method: sum(each[method] for each in scenes) for method in scenes[0]}
-    print_ratios(times)
+    if {"kiss_icp", "kiss_slam", "dufomap"} <= set(arguments.peers):
+        print_ratios(times)
 
 
 if __name__ == "__main__":
