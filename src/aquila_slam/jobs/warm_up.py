@@ -30,7 +30,8 @@ def warm_up(last_stage: str = STAGES[-1]) -> None:
     """Of several processes that start together, one compiles while the others wait."""
     with (cache_root() / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH if is_ready() else fcntl.LOCK_EX)
-        pipeline = Pipeline(Rig(np.eye(4), np.eye(4)), Settings())
+        model = "rule" if is_ready() and last_stage != "segmentation" else ""
+        pipeline = Pipeline(Rig(np.eye(4), np.eye(4)), Settings(model=model))
         last_stage = last_stage if is_ready() else STAGES[-1]
         stages = (pipeline.synchronizer, pipeline.segmenter, pipeline.doppler, pipeline.mapper)
         for radar, scan in _drive():

@@ -1,5 +1,7 @@
 """From a process's start to its end, for any of our nodes."""
 
+import ctypes
+import gc
 import signal
 import sys
 import threading
@@ -15,6 +17,7 @@ from aquila_slam.core.errors import UserError
 from aquila_slam.ros.parameters import declare_settings
 
 USER_ERROR = 2  # the exit status that tells a launch file not to try again
+TRIM_PERIOD = 15.0  # s
 
 
 class ConfiguredNode(Node):
@@ -54,6 +57,8 @@ def spin(make: Callable[[], ConfiguredNode]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: node.stopping.set())
         executor.add_node(node)
+        gc.freeze()  # a collection that went through all that is loaded would hold up a scan
+        node.every(TRIM_PERIOD, lambda: ctypes.CDLL(None).malloc_trim(0))  # else a save's peak is kept
         try:
             while not node.stopping.is_set():
                 executor.spin_once()

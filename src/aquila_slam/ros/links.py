@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from message_filters import Subscriber, TimeSynchronizer
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -13,6 +14,9 @@ from aquila_slam.ros.clouds import from_cloud, to_cloud
 from aquila_slam.ros.wire import SEGMENTED, Wire, estimate_in
 
 DEPTH = 20  # reliable, and deep enough that only a node's own queue ever drops a scan
+# Our own ends always suit each other, and the executor would poll for a mismatch at every message.
+SENDING = PublisherEventCallbacks(use_default_callbacks=False)
+HEARING = SubscriptionEventCallbacks(use_default_callbacks=False)
 
 
 def _topic(wire: Wire, table: str) -> str:
@@ -23,7 +27,8 @@ class Outlet:
     def __init__(self, node: Node, wire: Wire) -> None:
         self._wire = wire
         self._publishers = {
-            name: node.create_publisher(PointCloud2, _topic(wire, name), DEPTH) for name in wire.layouts
+            name: node.create_publisher(PointCloud2, _topic(wire, name), DEPTH, event_callbacks=SENDING)
+            for name in wire.layouts
         }
 
     def is_heard(self) -> bool:
@@ -49,7 +54,8 @@ class Inlet:
     def __init__(self, node: Node, wire: Wire, deliver: Callable[[Header, Any], None]) -> None:
         self._wire, self._deliver = wire, deliver
         subscribers = [
-            Subscriber(node, PointCloud2, _topic(wire, name), qos_profile=DEPTH) for name in wire.layouts
+            Subscriber(node, PointCloud2, _topic(wire, name), qos_profile=DEPTH, event_callbacks=HEARING)
+            for name in wire.layouts
         ]
         self._joiner = TimeSynchronizer(subscribers, DEPTH)
         self._joiner.registerCallback(self._join)

@@ -21,7 +21,7 @@ from aquila_slam.ros.clouds import POINT, to_cloud
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SHORTEST_PERIOD = 1.0  # s
-REST = 20.0  # times as long as a message took to build, before the next
+REST = 40.0  # times as long as a message took to build, before the next
 MOST_POINTS, MOST_POSES = 500_000, 1000
 PATH_STEP = 0.2  # m
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.range_image import RangeImage
@@ -27,6 +26,8 @@ class Network:
     """Its threshold is built in: a positive score is a mover."""
 
     def __init__(self, file: Path | bytes = SHIPPED) -> None:
+        import onnxruntime  # large, and three of the four nodes do without it
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 
 class Subscriber:
-    def __init__(self, node, kind, topic, qos_profile):
+    def __init__(self, node, kind, topic, **options):
         self.deliver = None
-        node.create_subscription(kind, topic, lambda message: self.deliver(message), qos_profile)
+        node.create_subscription(kind, topic, lambda message: self.deliver(message), **options)
 
 
 class TimeSynchronizer:
