@@ -39,10 +39,9 @@ def test_records_cross_between_nodes_unchanged(result):
         (SEGMENTED, result.scan.segmented),
         (JUDGED, result.scan),
     ):
-        tables = {
-            name: from_cloud(to_cloud(Header(), rows), wire.layouts[name])
-            for name, rows in wire.pack(record).items()
-        }
+        sent = wire.pack(record)
+        tables = wire.unbundled(from_cloud(to_cloud(Header(), wire.bundled(sent)), wire.bundle))
+        tables["points"] = from_cloud(to_cloud(Header(), sent["points"]), wire.layouts["points"])
         assert_same(record, wire.unpack(tables))
 
 

@@ -1,8 +1,10 @@
 """What each stage hands to the next, as flat tables that travel as clouds. Nothing is rounded on the way."""
 
 import dataclasses
+import functools
+import zlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +30,8 @@ Columns = dict[str, dict[str, Any]]  # by table, then by field
 POSE = ("f8", (4, 4))
 
 
-class Wire(NamedTuple):
+@dataclasses.dataclass
+class Wire:
     """A stage's output. Every stage adds fields to the tables of the one before."""
 
     stage: str
@@ -41,6 +44,26 @@ class Wire(NamedTuple):
             name: table(self.layouts[name], len(next(iter(columns.values()))), **columns)
             for name, columns in self.columns(record).items()
         }
+
+    @functools.cached_property
+    def bundle(self) -> np.dtype:
+        """Bytes, under a name that changes whenever a layout does."""
+        return np.dtype([(f"bytes_{zlib.crc32(str(self.layouts).encode()):08x}", "u1")])
+
+    def bundled(self, tables: Tables) -> np.ndarray:
+        """All but the points, one after another, behind their lengths."""
+        details = [tables[name] for name in self.layouts if name != "points"]
+        parts = [np.array([len(each) for each in details], "<i8"), *details]
+        return np.concatenate([part.view("u1") for part in parts]).view(self.bundle)
+
+    def unbundled(self, data: np.ndarray) -> Tables:
+        names, tables = [name for name in self.layouts if name != "points"], {}
+        lengths = np.frombuffer(data, "<i8", len(names))
+        start = lengths.nbytes
+        for name, length in zip(names, lengths, strict=True):
+            end = start + length * self.layouts[name].itemsize
+            tables[name], start = data[start:end].view("u1").copy().view(self.layouts[name]), end
+        return tables
 
 
 def _extended(layouts: dict[str, np.dtype], **more: list[Any]) -> dict[str, np.dtype]:
