@@ -1,6 +1,8 @@
 # Every target sets up what it needs.
 
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
+# Most of the peers have no build for a later one.
+PEERS_PYTHON ?= python3.12
 BIN := .venv/bin
 PEERS := .cache/peers
 ROS := .cache/ros
@@ -30,8 +32,18 @@ benchmark: .venv/installed $(PEERS)/installed
 docs/settings.md: .venv/installed src/aquila_slam/core/settings.py scripts/settings_page.py
 	$(BIN)/python scripts/settings_page.py > $@
 
-.venv/installed: setup.py
-	$(PYTHON) -m venv .venv
+# $(call environment,INTERPRETER,FOLDER). uv and pyenv keep interpreters that are not on the PATH.
+define environment
+@version=$(patsubst python%,%,$(1)); \
+for python in $(1) $$(uv python find $$version 2>/dev/null) $$(pyenv prefix $$version 2>/dev/null)/bin/$(1); do \
+  if $$python -c "" 2>/dev/null; then echo $$python -m venv --clear $(2); exec $$python -m venv --clear $(2); fi; \
+done; \
+echo "$(1) was not found. Install it with 'uv python install $$version', 'pyenv install $$version' or your" \
+  "system's packages, or name it: make PYTHON=/path/to/python" >&2; exit 1
+endef
+
+.venv/installed: setup.py .python-version
+	$(call environment,$(PYTHON),.venv)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
@@ -39,13 +51,13 @@ docs/settings.md: .venv/installed src/aquila_slam/core/settings.py scripts/setti
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-$(ROS)/installed: setup.py test/ros/requirements.txt
-	$(PYTHON) -m venv $(ROS)
+$(ROS)/installed: setup.py .python-version test/ros/requirements.txt
+	$(call environment,$(PYTHON),$(ROS))
 	$(ROS)/bin/pip install --quiet --requirement test/ros/requirements.txt --editable .
 	$(ROS)/bin/python test/ros/generate_messages.py
 	touch $@
 
 $(PEERS)/installed: benchmarks/peers.txt
-	$(PYTHON) -m venv $(PEERS)
+	$(call environment,$(PEERS_PYTHON),$(PEERS))
 	$(PEERS)/bin/pip install --quiet --requirement $<
 	touch $@

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -17,7 +17,6 @@ from numba.extending import intrinsic
 from aquila_slam.core.errors import UserError
 
 Record = Any  # one element of a structured array, whose fields kernels reach as attributes
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (aquila_slam\.\w+\.\w+) import", re.MULTILINE)
@@ -55,7 +54,7 @@ def compiled_mark() -> Path:
     return cache_root() / f"compiled-{hashlib.sha256(str(identity).encode()).hexdigest()[:16]}"
 
 
-def kernel(function: Function, nogil: bool = True) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, once per machine."""
     shared_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_root() / _fingerprint(function.__module__))
@@ -65,12 +64,12 @@ def kernel(function: Function, nogil: bool = True) -> Function:
         numba.config.CACHE_DIR = shared_folder
 
 
-def brief(function: Function) -> Function:
+def brief[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is done in microseconds. Handing the GIL to another thread would take longer."""
     return kernel(function, nogil=False)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that only kernels call. It cannot allocate, and so pays for no reference counts."""
     return numba.njit(
         _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS

@@ -5,16 +5,12 @@ import time
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.records import JudgedScan, Placement, Verdict
 from aquila_slam.core.scan_logs import TrackLog, Trails
-
-Given = TypeVar("Given")
-Made = TypeVar("Made")
 
 
 class Logbook:
@@ -54,7 +50,7 @@ class Logbook:
         T_map_submap = np.reshape(frames, (-1, 4, 4))[self._submaps]
         return np.array(self.stamps), T_map_submap @ np.reshape(self._poses, (-1, 4, 4))
 
-    def timed(self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
+    def timed[Given, Made](self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
         start = time.perf_counter()
         made = step(given)
         self.seconds[stage] += time.perf_counter() - start

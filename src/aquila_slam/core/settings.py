@@ -3,14 +3,13 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from aquila_slam.core.errors import UserError
 
-Schema = TypeVar("Schema", bound=BaseModel)
 NODE_NAMES = ("**", "*", "sync_node", "segmentation_node", "doppler_node", "mapping_node")
 
 
@@ -107,7 +106,7 @@ def load_settings(file: Path | None = None, assignments: Iterable[str] = (), **o
     return validated(Settings, values)
 
 
-def validated(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
+def validated[Schema: BaseModel](schema: type[Schema], values: Mapping[str, Any]) -> Schema:
     try:
         return schema.model_validate(values)
     except ValidationError as error:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
 
-Outcome = TypeVar("Outcome")
 LAG = 3  # scans
 
 
-class Errand(Generic[Outcome]):
+class Errand[Outcome]:
     """One job at a time. A patient caller gets its outcome a fixed number of scans later, so runs repeat.
 
     A live one gets it when it is ready, and never waits.

@@ -5,7 +5,12 @@ from numpy.random import Generator
 
 from aquila_slam.simulation.shapes import Kind, shape
 
-Parts = list[np.ndarray]
+type Parts = list[np.ndarray]
+
+
+def pick[Option](rng: Generator, *options: Option) -> Option:
+    """One of the options, each as likely as the next."""
+    return options[rng.choice(len(options))]
 
 
 def box(length: float, width: float, height: float, lift: float = 0.0) -> Parts:
@@ -88,7 +93,7 @@ def rack(rng: Generator, length: float) -> Parts:
 def pane(rng: Generator) -> Parts:
     """Glass or wire mesh: some beams return, and the rest pass."""
     size = (rng.uniform(1.5, 12.0), 0.04, rng.uniform(1.0, 2.5))
-    return [shape(Kind.BOX, (0, 0, rng.choice([0.0, 0.0, 0.8])), size, depth=rng.uniform(0.02, 0.3))]
+    return [shape(Kind.BOX, (0, 0, pick(rng, 0.0, 0.0, 0.8)), size, depth=rng.uniform(0.02, 0.3))]
 
 
 def railing(rng: Generator) -> Parts:

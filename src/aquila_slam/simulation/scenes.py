@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from aquila_slam.simulation import props
+from aquila_slam.simulation.props import pick
 from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.world import MOVER_TICK, World
 
@@ -58,10 +59,10 @@ def passers_by(world: World, counts: tuple[int, int], lanes: tuple[float, float]
     for _ in range(rng.integers(*counts)):
         cycling = rng.random() < cyclists
         speed = rng.uniform(2.5, 5.5) if cycling else rng.uniform(0.7, 1.8)
-        covered = _progress(world, speed, pauses=rng.choice([0, 0, 1, 3])) + rng.uniform(0, 1000)
+        covered = _progress(world, speed, pauses=pick(rng, 0, 0, 1, 3)) + rng.uniform(0, 1000)
         if cycling or lanes[1] < 3 or rng.random() < 0.75:
             along = np.abs(covered % (2 * route.length) - route.length)
-            left = rng.choice([-1, 1]) * rng.uniform(*lanes) + 0.1 * np.sin(covered / 3)
+            left = pick(rng, -1, 1) * rng.uniform(*lanes) + 0.1 * np.sin(covered / 3)
         else:
             along = rng.uniform(0, route.length) + 2.0 * np.cos(covered / lanes[1])
             left = lanes[1] * np.sin(covered / lanes[1])
@@ -71,11 +72,11 @@ def passers_by(world: World, counts: tuple[int, int], lanes: tuple[float, float]
 
 def still(rng: Generator) -> World:
     """160 m round a building, with a stop and a turn on the spot."""
-    length, side, radius = rng.uniform(38, 48), rng.choice([-1, 1]), 4.0
+    length, side, radius = rng.uniform(38, 48), pick(rng, -1, 1), 4.0
     width = 80 - np.pi * radius - length
     driver = Driver(1.6).wait(rng.uniform(0.5, 2)).straight(length).turn(side * QUARTER, radius)
     driver.straight(width / 2).wait(rng.uniform(2, 5)).straight(width / 2).turn(side * QUARTER, radius)
-    driver.straight(length + radius).spin(side * rng.choice([1, -3]) * QUARTER, rng.uniform(0.7, 1.5))
+    driver.straight(length + radius).spin(side * pick(rng, 1, -3) * QUARTER, rng.uniform(0.7, 1.5))
     driver.straight(width + radius).turn(side * QUARTER, radius)
     world = World(rng, driver.route(rng, weave=0.05), _rolling(rng, rng.uniform(0.015, 0.035)))
     centre = np.array([length / 2, side * (width / 2 + radius)])
@@ -108,14 +109,14 @@ def convoy(rng: Generator) -> World:
     places = [(props.bus, rng.uniform(-6, 6), side * rng.uniform(3.0, 5.0)) for side in (-1, 1)]
     places += [(props.car, side * rng.uniform(6, 11), rng.uniform(-0.3, 0.3)) for side in (-1, 1)]
     for make, ahead, left in places:
-        along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.5]))
-        world.add_mover(make(rng), world.route.beside(along, left + _sway(world, rng.choice([0.0, 0.05]))))
+        along = world.robot_travelled + ahead + _sway(world, pick(rng, 0.0, 0.5))
+        world.add_mover(make(rng), world.route.beside(along, left + _sway(world, pick(rng, 0.0, 0.05))))
     return world
 
 
 def corridor(rng: Generator) -> World:
     """70 m of bare corridor with one corner. Four people and a cart keep pace; others come the other way."""
-    first, side, half = rng.uniform(28, 42), rng.choice([-1, 1]), rng.uniform(1.2, 1.6)
+    first, side, half = rng.uniform(28, 42), pick(rng, -1, 1), rng.uniform(1.2, 1.6)
     driver = Driver(1.1).wait(rng.uniform(0.5, 2)).straight(first - 1).turn(side * QUARTER, 1.0)
     world = World(rng, driver.straight(69 - first).route(rng, weave=0.04), _flat)
     back, end = -rng.uniform(5, 8), side * (70 - first + rng.uniform(6, 9))
@@ -124,7 +125,7 @@ def corridor(rng: Generator) -> World:
     for ahead, make in zip(
         rng.permutation([-3.6, -2.0, 1.9, 3.2, 4.6]), [props.cart] + 4 * [props.person], strict=True
     ):
-        along = world.robot_travelled + ahead + _sway(world, rng.choice([0.0, 0.3]))
+        along = world.robot_travelled + ahead + _sway(world, pick(rng, 0.0, 0.3))
         xy = world.route.beside(along, rng.uniform(-0.7, 0.7))
         world.add_mover(make(rng), xy, legs=make is props.person)
     passers_by(world, (3, 7), lanes=(0.7, half - 0.4), cyclists=0.0)
@@ -173,7 +174,7 @@ def ramps(rng: Generator) -> World:
 def office(rng: Generator) -> World:
     """A cluttered room, where people stop and go among the furniture. The robot may never move."""
     length, width = rng.uniform(8, 22), rng.uniform(7, 14)
-    driver = Driver(rng.uniform(0.4, 1.2)).wait(rng.choice([1.0, 8.0, 25.0])).straight(length - 6)
+    driver = Driver(rng.uniform(0.4, 1.2)).wait(pick(rng, 1.0, 8.0, 25.0)).straight(length - 6)
     route = driver.spin(np.pi, rng.uniform(0.5, 1.5)).straight(length - 6).wait(3.0).route(rng, weave=0.05)
     world = World(rng, route, _flat)
     low, high = np.array([-3.0, -rng.uniform(1.5, width - 1.5)]), np.array([length - 3, 0.0])
@@ -186,7 +187,7 @@ def office(rng: Generator) -> World:
     for xy in rng.uniform(low, high, (int(length * width * rng.uniform(0.1, 0.4)), 2)):
         if abs(xy[1]) > 1.5:
             make = rng.choice(np.array(5 * [props.table] + 3 * [props.crate] + [props.bush, props.person]))
-            world.place(make(rng), xy, rng.choice([0, QUARTER, rng.uniform(0, np.pi)]))
+            world.place(make(rng), xy, pick(rng, 0, QUARTER, rng.uniform(0, np.pi)))
     world.place(props.pane(rng), (length / 2, rng.choice([low[1] + 0.5, high[1] - 0.5])))
     for _ in range(rng.integers(1, 6)):
         stops = rng.uniform(low + 0.4, high - 0.4, (40, 2))
@@ -200,17 +201,15 @@ def office(rng: Generator) -> World:
 def street(rng: Generator) -> World:
     """A road with parked cars, railings and traffic both ways, at anything from a standstill to 25 m/s."""
     speed, bend = np.exp(rng.uniform(np.log(2.0), np.log(25.0))), rng.uniform(-0.9, 0.9)
-    driver = (
-        Driver(speed, response=max(2.0, speed / 2)).wait(rng.choice([0.1, 0.1, 15.0])).straight(8 * speed)
-    )
+    driver = Driver(speed, response=max(2.0, speed / 2)).wait(pick(rng, 0.1, 0.1, 15.0)).straight(8 * speed)
     route = driver.turn(bend / max(1.0, speed / 6), 8 * speed).straight(6 * speed).route(rng, weave=0.01)
     world, many = World(rng, route, _rolling(rng, rng.uniform(0.0, 0.015))), int(route.length / 20) + 4
     world.scatter(partial(props.building, sides=(5, 16)), (many, 3 * many), 20, 35, overrun=30)
     for make in (props.tree, props.pole, props.bush, props.crate, props.person):
         world.scatter(make, (many // 2, 3 * many), 7, 16, overrun=30)
     for along in np.arange(-30, route.length + 30, 7.0):
-        make = rng.choice(np.array([props.car, props.car, props.van, props.railing, props.pane]))
-        left = rng.choice([-1, 1])
+        make = pick(rng, props.car, props.car, props.van, props.railing, props.pane)
+        left = pick(rng, -1, 1)
         here, ahead = route.beside(
             np.array([along, along + 1]), left * (5.8 if make in (props.car, props.van) else 8)
         )
@@ -218,7 +217,7 @@ def street(rng: Generator) -> World:
     for lane, pace in ((3.2, -rng.uniform(4, 15)), (-3.2, speed * rng.uniform(0.5, 1.5))):
         for start in np.arange(-200, route.length + 400, 16.0):
             if rng.random() < 0.3:
-                make = rng.choice(np.array([props.car, props.car, props.van, props.bus, props.cyclist]))
+                make = pick(rng, props.car, props.car, props.van, props.bus, props.cyclist)
                 world.add_mover(
                     make(rng), route.beside(start + pace * world.times, lane), legs=make is props.cyclist
                 )

@@ -19,6 +19,7 @@ from aquila_slam.segmentation.network import interleaved
 from aquila_slam.segmentation.rule import plain_rule
 from aquila_slam.segmentation.stage import Judge, Segmenter
 from aquila_slam.simulation.lidar import Lidar
+from aquila_slam.simulation.props import pick
 from aquila_slam.simulation.simulator import LidarMessage, Simulator
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
@@ -104,22 +105,22 @@ def random_lidar(rng: np.random.Generator, outdoors: bool) -> Lidar:
         marks = np.cumsum(rng.uniform(0.4, 1.6, 16) * np.linspace(rng.uniform(1, 3), 1, 16))
         elevations = np.interp(marks, marks[[0, -1]], (rng.uniform(-30, -11), rng.uniform(2, 22)))
     return Lidar(
-        elevations=np.radians(elevations[rng.random(16) > rng.choice([0, 0, 0, 0.1])]),
+        elevations=np.radians(elevations[rng.random(16) > pick(rng, 0, 0, 0, 0.1)]),
         heights=(0.4, 2.1 if outdoors else 1.5),
-        tilt=rng.choice([0.02, 0.02, 0.1]),
-        view=rng.choice([2 * np.pi, rng.uniform(np.pi, 2 * np.pi)], p=[0.85, 0.15]),
+        tilt=pick(rng, 0.02, 0.02, 0.1),
+        view=float(rng.choice([2 * np.pi, rng.uniform(np.pi, 2 * np.pi)], p=[0.85, 0.15])),
         range_noise=rng.uniform(0.005, 0.025),
-        dropouts=rng.choice([0.0, 0.01, 0.03, 0.08]),
-        dark_dropouts=rng.choice([0.0, 0.3, 0.8]),
-        mixed_edges=rng.choice([0.0, 0.3, 0.9]),
-        miscalibration=rng.choice([0.0, 0.01, 0.025]),
+        dropouts=pick(rng, 0.0, 0.01, 0.03, 0.08),
+        dark_dropouts=pick(rng, 0.0, 0.3, 0.8),
+        mixed_edges=pick(rng, 0.0, 0.3, 0.9),
+        miscalibration=pick(rng, 0.0, 0.01, 0.025),
     )
 
 
 def simulated(world: int) -> Examples:
     """The same world always gives the same images."""
     rng, (scene, latest) = np.random.default_rng(world), MIX[world % len(MIX)]
-    lidar, radar = random_lidar(rng, scene == "street"), rng.choice(["dense", "sparse", "none"])
+    lidar, radar = random_lidar(rng, scene == "street"), pick(rng, "dense", "sparse", "none")
     simulator = Simulator(
         scene, FIRST_SEED + world, radar, max(rng.uniform(-0.2, 1) * latest, 0), SECONDS, lidar
     )
