@@ -47,7 +47,7 @@ def segmented(seed, seconds):
 def clusters(scan):
     """The detections that segmentation gives by itself, with no track to split or hold them."""
     pose, nobody = scan.estimate.motion.pose, np.empty(0, TARGET)
-    points = Points(se3.apply(pose, scan.xyz), scan.object, scan.moving, scan.standing_for)
+    points = Points(se3.apply(pose, scan.deskewed), scan["object"], scan["moving"], scan["standing_for"])
     return detect(points, claim_points(points, nobody, 0.0), nobody, pose[:3, 3].copy())[0]
 
 

@@ -8,7 +8,7 @@ from launch.substitutions import PathJoinSubstitution, ThisLaunchFileDir
 def generate_launch_description():
     return LaunchDescription(
         [
-            DeclareLaunchArgument("bag", description="A ROS 1 or ROS 2 bag."),
+            DeclareLaunchArgument("bag", description="A ROS 1 or ROS 2 bag, a pcap, or a folder of scans."),
             DeclareLaunchArgument(
                 "use_sim_time", default_value="true", description="Follow the bag's clock."
             ),

@@ -12,7 +12,7 @@ from aquila_slam.simulation.simulator import Simulator
 simulator = Simulator("crowd", duration=DEMO_SECONDS)
 pipeline = Pipeline(simulator.rig)
 scans = [
-    se3.apply(result.estimate.motion.pose, result.scan.segmented.xyz[::3].copy())
+    se3.apply(result.estimate.motion.pose, result.scan.deskewed[::3].copy())
     for _, result in pipeline.stream(simulator)
 ]
 maps = {"Every scan": scans, "aquila_slam": [tile[:, :3] for tile in compose_points(pipeline.mapper.atlas())]}

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from aquila_slam import Pipeline
 from aquila_slam.core import se3
@@ -12,9 +11,9 @@ from aquila_slam.core.records import Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.points import compose_points
-from aquila_slam.simulation import props, scenes
+from aquila_slam.simulation import props
 from aquila_slam.simulation.route import Driver
-from aquila_slam.simulation.simulator import LidarMessage, Simulator
+from aquila_slam.simulation.simulator import LidarMessage
 from aquila_slam.simulation.world import World
 
 
@@ -89,10 +88,3 @@ def square_with(times, places):
         return world
 
     return make
-
-
-def simulated(make, *options):
-    """A `Simulator` of a scene that a test has made up."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(scenes.SCENES, "made up", make)
-        return Simulator("made up", *options)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import yaml
-from helpers import cells_at, drive, maps, simulated
+from helpers import cells_at, drive, maps
 from pypcd4 import PointCloud
 from scipy.spatial import KDTree
 
@@ -104,7 +104,7 @@ def test_kerbs_boxes_poles_and_table_tops_are_obstacles_and_ramps_and_the_robot_
         world.add_mover(props.box(0.1, 0.1, 1.6), route.beside(world.robot_travelled - 0.75, 0.0))  # its mast
         return world
 
-    simulator = simulated(yard, 4, "none")
+    simulator = Simulator(yard, 4, "none")
     grid = maps(drive(simulator, simulator.rig, keep=lambda _: None)[0])[1]
 
     def occupied(start, end, across):

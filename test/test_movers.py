@@ -51,10 +51,10 @@ def test_one_model_serves_any_lidar(beams, degrees, view):
 
 def test_ground_is_followed_up_a_ramp():
     simulator = Simulator("ramps", 502, "none", start=4, duration=12)
-    scans = [result.scan.segmented for result in drive(simulator, simulator.rig)[1]]
-    ground = np.concatenate([scan.object < 0 for scan in scans])
+    scans = [result.scan for result in drive(simulator, simulator.rig)[1]]
+    ground = np.concatenate([scan["object"] < 0 for scan in scans])
     height = np.concatenate(
-        [truth["height"][scan.synced.usable] for scan, truth in zip(scans, truths_of(simulator), strict=True)]
+        [truth["height"][scan.usable] for scan, truth in zip(scans, truths_of(simulator), strict=True)]
     )
     assert ground[np.abs(height) < 0.01].mean() > 0.97
     assert ground[height > 0.3].mean() < 0.02
@@ -81,11 +81,11 @@ def test_a_mover_who_pauses_is_held_for_the_hold_time(monkeypatch, hold_time, ve
     monkeypatch.setitem(scenes.SCENES, "square", square_with([0, 3, 14], [(5, -3), (5, 1), (5, 1)]))
     simulator = Simulator("square", 1)
     last = drive(simulator, simulator.rig, Settings(hold_time=hold_time))[1][-1].scan
-    truth = truths_of(simulator)[-1][last.segmented.synced.usable]
+    truth = truths_of(simulator)[-1][last.usable]
     assert (
-        last.verdict[(truth["class"] == PointClass.PAUSED) & (truth["height"] > 0.2)] == verdict
+        last["verdict"][(truth["class"] == PointClass.PAUSED) & (truth["height"] > 0.2)] == verdict
     ).mean() > 0.9
-    assert (last.verdict[truth["class"] == PointClass.STATIC] == Verdict.STATIC).mean() > 0.999
+    assert (last["verdict"][truth["class"] == PointClass.STATIC] == Verdict.STATIC).mean() > 0.999
 
 
 @pytest.mark.parametrize("destination", [(7, 4), (3, 0), (11, 0)], ids=["across", "toward", "away"])

@@ -5,8 +5,9 @@ import pytest
 from helpers import ate, drive, remounted, scans_of
 
 from aquila_slam.core import se3
-from aquila_slam.core.records import Reading, Rig
+from aquila_slam.core.records import ImuSample, Rig, WheelSample
 from aquila_slam.simulation import props, scenes
+from aquila_slam.simulation.lidar import WORN, Lidar, even_beams
 from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.simulator import Simulator
 from aquila_slam.simulation.world import World
@@ -40,7 +41,7 @@ def simulate(monkeypatch):
     ("scene", "seed", "limit"),
     [
         ("crowd", 500, 0.0125),
-        ("convoy", 500, 0.5),
+        ("convoy", 500, 0.125),
         ("corridor", 500, 0.07),
         ("warehouse", 500, 0.03),
         ("ramps", 500, 0.03),
@@ -100,7 +101,7 @@ def test_inferred_times_are_kept_only_where_the_cloud_is_skewed(simulate, skewed
             xyz = se3.apply_each(poses, xyz)
         scans.append(replace(scan, stamp=middle, xyz=xyz, time=None))
     pipeline, results = drive(scans, simulator.rig)
-    assert results[-1].scan.segmented.sweep.time.any() == skewed
+    assert results[-1].estimate.motion.timing[0] == pytest.approx(float(skewed), abs=0.02)
     assert ate(pipeline, simulator) < 0.05
 
 
@@ -119,8 +120,8 @@ def with_aids(simulator, wheels=lambda speed, _: speed, gyro=lambda rate: rate):
         for stamp in message.stamp - np.array([0.08, 0.05, 0.02]):
             twist = se3.log(se3.between(*truth.at(stamp + np.array([-0.01, 0.01])))) / 0.02
             speed = (se3.adjoint(simulator.rig.T_base_lidar) @ twist)[0]
-            yield Reading(stamp, "wheels", np.array([wheels(speed, stamp - truth.stamps[0]), 0, 0]))
-            yield Reading(stamp, "gyro", gyro(twist[3:]))
+            yield WheelSample(stamp, wheels(speed, stamp - truth.stamps[0]))
+            yield ImuSample(stamp, gyro(twist[3:]), np.zeros(3), np.zeros(3))
         yield message
 
 
@@ -134,3 +135,80 @@ def test_wheels_and_a_gyro_that_are_wrong_do_no_harm():
     simulator = Simulator("crowd", 501, "none", start=26, duration=6)
     messages = with_aids(simulator, wheels=lambda speed, _: 0.6 * speed, gyro=np.degrees)
     assert ate(drive(messages, simulator.rig)[0], simulator) < 0.01
+
+
+def town_corner():
+    return yard(Driver(8.0, response=1.5).straight(30).turn(1.5, 12).straight(30))
+
+
+def test_a_turn_stored_as_kitti_stores_it_does_not_drift():
+    """Ring by ring from ahead, with every other scan left out: the order belies both the sweep and its length."""
+    simulator = Simulator(
+        town_corner(), 5, "none", lidar=replace(WORN, elevations=even_beams(32), by_ring=True)
+    )
+    pipeline, results = drive(scans_of(simulator)[::2], simulator.rig)
+    stamps, poses = pipeline.trajectory()
+    error = se3.between(
+        se3.between(*poses[[0, -1]]), se3.between(*simulator.trajectory().at(stamps[[0, -1]]))
+    )
+    assert abs(np.degrees(se3.log(error)[5])) < 0.1
+    assert ate(pipeline, simulator) < 0.06
+    assert results[-1].estimate.motion.timing == pytest.approx((-0.5, 0.05), abs=0.01)
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_two_scans_a_second_through_sharp_turns(timed):
+    driver = Driver(2.5, response=0.4).straight(6).turn(2.0, 2).straight(5).spin(-2.5, 1.5).straight(6)
+    simulator = Simulator(yard(driver), 5, "none")
+    scans = [
+        scan if timed else replace(scan, stamp=scan.stamp + scan.time.mean(), time=None)
+        for scan in scans_of(simulator)[::5]
+    ]
+    pipeline = drive(scans, simulator.rig)[0]
+    assert len(pipeline.trajectory()[0]) == len(scans)
+    assert ate(pipeline, simulator) < 0.05
+
+
+def test_a_thin_cloud_with_no_rings():
+    simulator = Simulator(
+        "still", 5, "none", start=20, duration=8, lidar=Lidar(np.radians(np.linspace(-20, 40, 96)))
+    )
+    rng, scans = np.random.default_rng(0), []
+    for scan in scans_of(simulator):
+        kept = np.sort(rng.choice(len(scan.xyz), 3000, replace=False))
+        scans.append(replace(scan, xyz=scan.xyz[kept], time=scan.time[kept], ring=None, intensity=None))
+    pipeline = drive(scans, simulator.rig)[0]
+    assert pipeline.results().quality() == "good" and ate(pipeline, simulator) < 0.03
+
+
+@pytest.mark.parametrize(("scene", "seed"), [("crowd", 1), ("crowd", 2), ("warehouse", 3)])
+def test_a_lidar_on_its_side(scene, seed):
+    simulator = Simulator(scene, seed, duration=15, lidar=Lidar(roll=np.pi / 2))
+    pipeline = drive(simulator, simulator.rig, keep=nothing)[0]
+    assert len(pipeline.trajectory()[0]) == simulator.scan_count
+    assert ate(pipeline, simulator) < 0.05
+
+
+def test_an_imu_steadies_a_rough_ride_and_times_the_radar():
+    simulator = Simulator("meadow", 1, lidar=WORN, imu=True)
+    messages = list(simulator)
+    aided, alone = (
+        drive(each, simulator.rig, keep=nothing)[0]
+        for each in (messages, [each for each in messages if not isinstance(each, ImuSample)])
+    )
+    assert ate(aided, simulator) < min(0.02, ate(alone, simulator))
+    assert aided.logbook.calibration.delay == pytest.approx(simulator.radar.delay, abs=0.005)
+
+
+def test_an_accelerometer_in_the_wrong_unit_is_left_out():
+    simulator = Simulator("meadow", 2, "none", start=4, duration=2, imu=True)
+
+    def poses(factor):
+        messages = (
+            each._replace(force=factor * each.force) if isinstance(each, ImuSample) else each
+            for each in simulator
+        )
+        return drive(messages, simulator.rig)[0].trajectory()[1]
+
+    assert np.array_equal(poses(1 / 9.81), poses(0))
+    assert not np.array_equal(poses(1), poses(0))

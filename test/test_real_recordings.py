@@ -1,6 +1,7 @@
 """Default settings on real recordings, also rotated about z and started from a later scan."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from aquila_slam import Settings, open_recording
 from aquila_slam.core import se3
 from aquila_slam.core.records import Label
+from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.mapping.grid import OCCUPIED
 
 # Degrees, and scans left out at the start.
@@ -146,7 +148,7 @@ def test_the_vehicles_on_the_highway_are_tracked_and_left_out_of_the_map(real):
     )
     tracked, left, seen = [], 0, 0
     for result in results[8:]:
-        xyz = se3.apply(mount, result.scan.segmented.xyz)
+        xyz = se3.apply(mount, result.scan.deskewed)
         tracks = se3.apply(mount, result.scan.tracks["xyz"].copy())
         mapped = se3.apply(mount @ np.linalg.inv(result.estimate.motion.pose), points)
         for box in rows[
@@ -158,3 +160,36 @@ def test_the_vehicles_on_the_highway_are_tracked_and_left_out_of_the_map(real):
                 left, seen = left + in_box(mapped, raised).sum(), seen + count
     assert len(tracked) > 30 and np.mean(tracked) > 0.9
     assert left < 0.003 * seen
+
+
+def error_against(pipeline, reference):
+    return absolute_error(*paired(Trajectory(*pipeline.trajectory()), reference))
+
+
+@pytest.mark.parametrize("degrees", [0, 137])
+def test_kitti_keyframes(real, degrees):
+    """KISS-ICP's ATE is 0.27 m."""
+    folder = real("kitti-00-keyframes")
+    pipeline, scans, _ = run(folder / "scans", degrees)
+    assert len(pipeline.trajectory()[0]) == len(scans) and pipeline.results().quality() == "good"
+    assert error_against(pipeline, Trajectory.read(folder / "truth.tum")) < 0.2
+
+
+@pytest.mark.parametrize("skip", [0, 20])
+def test_livox(real, skip):
+    pipeline, scans, _ = run(real("livox-walk") / "scans", skip=skip)
+    assert len(pipeline.trajectory()[0]) == len(scans) and pipeline.results().quality() == "good"
+    assert error_against(pipeline, Trajectory.read(real("livox-walk") / "reference.tum")) < 0.06
+
+
+def test_a_car_loop_thinned_and_with_scans_lost(real):
+    whole, scans, _ = run(real("vlp16-car-loop") / "scans")
+    stamps, poses = whole.trajectory()
+    assert se3.steps(poses).sum() == pytest.approx(151, abs=1.5) and np.ptp(poses[:, 2, 3]) < 1.5
+    kept = np.flatnonzero(np.arange(len(scans)) % 25 < 21)
+    for chosen, times in ((np.arange(0, len(scans), 5), stamps[::5]), (kept, stamps[: len(kept)])):
+        ours = drive(replace(scans[index], stamp=stamp) for index, stamp in zip(chosen, times, strict=True))[
+            0
+        ].trajectory()[1]
+        assert len(ours) == len(chosen)
+        assert np.linalg.norm((ours - poses[chosen])[:, :3, 3], axis=1).max() < 0.3

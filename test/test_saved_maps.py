@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ate, cells_at, command, drive, maps, simulated
+from helpers import ate, cells_at, command, drive, maps
 from PIL import Image, ImageDraw
 
 from aquila_slam import Pipeline, Settings, UserError, save
@@ -53,21 +53,19 @@ def laps(count, side=1):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """A map of a lap and a half, T_map_world, and the same drive mapped by odometry that drifts."""
-    simulator = simulated(block(laps(1.5), van=True), 1, "none")
+    simulator = Simulator(block(laps(1.5), van=True), 1, "none")
     pipeline, sizes = Pipeline(simulator.rig), []
 
-    def drifting(scan):
-        estimate, glance = register(scan)
+    def drifted(estimate):
         drift = se3.from_parts(
             np.array([0.16, 0.12, 0.03]) * np.clip(estimate.stamp - EPOCH - 8, 0, 10), (0, 0, 0)
         )
-        motion = estimate.motion._replace(pose=drift @ estimate.motion.pose)
-        return replace(estimate, motion=motion), glance._replace(motion=motion)
+        return replace(estimate, motion=estimate.motion._replace(pose=drift @ estimate.motion.pose))
 
     drifter = Pipeline(simulator.rig)
-    register, drifter.mapper._register = drifter.mapper._register, drifting
     for _, result in pipeline.stream(simulator):
-        drifter.logbook.add(drifter.mapper.process(result.scan), result.scan)
+        frame = replace(result.scan, estimate=drifted(result.scan.estimate))
+        drifter.logbook.add(drifter.mapper.process(frame), frame)
         sizes.append(len(pipeline.mapper.frames()))
     save(pipeline, folder := tmp_path_factory.mktemp("site"))
     stamps, poses = pipeline.trajectory()
@@ -115,7 +113,7 @@ def revisit(site, start, duration=4.0, **settings):
     driver = Driver(2.5).spin(np.pi, 3.0).turn(-np.pi / 2, 5)
     for _ in range(3):
         driver.straight(40).turn(-np.pi / 2, 5)
-    simulator = simulated(block(driver, people=25), 2 + int(start), "dense", start, duration)
+    simulator = Simulator(block(driver, people=25), 2 + int(start), "dense", start, duration)
     return simulator, drive(
         simulator, simulator.rig, Settings(map=str(site[0]), **settings), keep=lambda _: None
     )[0]
@@ -143,7 +141,7 @@ def test_the_robot_is_found_and_the_map_is_left_alone(site, start):
 
 
 def test_a_robot_that_is_carried_off_recovers_without_a_false_pose(site):
-    here, there = (simulated(block(laps(1)), 5, "none", start, 2.5) for start in (2, 14))
+    here, there = (Simulator(block(laps(1)), 5, "none", start, 2.5) for start in (2, 14))
     shift = 14 - 2 - 2.42
     pipeline = drive(
         [*here, *(replace(scan, stamp=scan.stamp - shift) for scan in there)],
@@ -152,7 +150,7 @@ def test_a_robot_that_is_carried_off_recovers_without_a_false_pose(site):
     )[0]
     stamps, poses = pipeline.trajectory()
     carried = stamps > here.trajectory().stamps[0] + 0.2 + 2.42
-    truth = simulated(block(laps(1)), 5, "none").trajectory().at(stamps + shift * carried)
+    truth = Simulator(block(laps(1)), 5, "none").trajectory().at(stamps + shift * carried)
     assert carried.sum() > 8
     assert np.linalg.norm((site[1] @ truth - poses)[:, :3, 3], axis=1).max() < 0.1
 
@@ -172,7 +170,7 @@ def test_identical_aisles_are_told_apart_only_by_a_hint(tmp_path):
                 world.place(props.box(1.5, 1, 3), (x, y))
         return world
 
-    first, second = simulated(aisles, 1, "none"), simulated(aisles, 2, "none", 3.0, 2.0)
+    first, second = Simulator(aisles, 1, "none"), Simulator(aisles, 2, "none", 3.0, 2.0)
     save(drive(first, first.rig)[0], tmp_path)
     assert not len(drive(second, second.rig, Settings(map=str(tmp_path)))[0].trajectory()[0])
     pipeline = drive(second, second.rig, Settings(map=str(tmp_path), initial_pose=(5.2, 0.3, 0.1)))[0]
@@ -193,7 +191,7 @@ def test_extending_clears_what_has_gone_and_keeps_what_was_painted(site, tmp_pat
     beside_van = van[:, :2] + np.mgrid[-1:1:0.1, -0.1:0.15:0.1].reshape(2, -1).T
     assert (cells_at(grid, beside_van) == OCCUPIED).sum() > 15 and cells_at(grid, painted) == FREE
 
-    simulator = simulated(block(Driver(3.0).wait(1.5).straight(22).turn(-1.5, 3).straight(8)), 9, "none")
+    simulator = Simulator(block(Driver(3.0).wait(1.5).straight(22).turn(-1.5, 3).straight(8)), 9, "none")
     save(
         pipeline := drive(
             simulator, simulator.rig, Settings(map=str(folder), extend=True), keep=lambda _: None
@@ -225,3 +223,13 @@ def test_export_as_ply(site, tmp_path):
     assert command("export", site[0], "-o", tmp_path / "map.ply").returncode == 0
     assert np.array_equal(read_points(tmp_path / "map.ply"), read_points(site[0] / "map.pcd"))
     assert "exists already" in command("export", site[0], "-o", tmp_path / "map.ply").stderr
+
+
+def test_landmarks_are_stored_as_format_version_1_has_them(site):
+    with np.load(site[0] / "atlas.npz") as stored:
+        layout = stored["0/landmarks"].dtype
+    assert {name: offset for name, (_, offset) in layout.fields.items()} == {
+        **{"mean": 0, "normal": 24, "is_edge": 48, "count": 52, "scans": 56, "variance": 64},
+        **{"cross_variance": 72, "last_seen": 80, "baseline": 88, "first_viewpoint": 96},
+        **{"facing": 120, "scatter": 144},
+    }

@@ -3,8 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import scans_of
-from hypothesis import given
-from hypothesis import strategies as st
 
 from aquila_slam import Settings
 from aquila_slam.core import se3
@@ -76,15 +74,3 @@ def test_returns_go_with_their_scan_in_its_frame(scan):
         (echo,) = synchronizer.process(replace(scan, stamp=scan.stamp + later)).radar
         assert echo["time"] == pytest.approx(0.02, abs=1e-5)
         assert np.allclose(echo["origin"] + echo["range"] * echo["direction"], (0, 11, -0.5))
-
-
-@given(speed=st.floats(1.5, 35), reversing=st.booleans(), seed=st.integers(0, 1000))
-def test_the_true_speed_is_offered_though_traffic_outnumbers_it(scan, speed, reversing, seed):
-    rng, speed = np.random.default_rng(seed), -speed if reversing else speed
-    azimuths = np.r_[np.linspace(-0.6, 0.6, 5), rng.uniform(-0.7, 0.7, 15)]
-    range_rates = np.r_[-speed * np.cos(azimuths[:5]), np.zeros(15)] + rng.normal(0, 0.05, 20)
-    synchronizer = Synchronizer(Settings(), RADAR_ON_THE_LEFT)
-    synchronizer.add(radar_scan(scan.stamp - 0.05, azimuths, range_rates))
-    traffic, world = synchronizer.process(scan).ego_velocities
-    assert abs(traffic.speed) < 0.1
-    assert np.allclose(world.speed * world.direction, (0, speed, 0), atol=0.3)

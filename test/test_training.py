@@ -164,7 +164,7 @@ def test_hindsight_labels_are_true():
     ours = np.concatenate([each.truth.ravel() for each in labelled_in_hindsight(seen, every=10)])
     true = np.concatenate(
         [
-            by_pixel(truths[n]["class"][seen[n].scan.synced.usable], seen[n].image)
+            by_pixel(truths[n]["class"][seen[n].frame.usable], seen[n].image)
             for n in range(0, len(seen) - SPAN, 10)
         ]
     )

@@ -1,38 +1,27 @@
 """The odometry by itself, for those who want no labels and no map."""
 
-from aquila_slam.core.range_image import range_image
-from aquila_slam.core.records import Estimate, Message, Rig, Scan
+from aquila_slam.core.logbook import Logbook
+from aquila_slam.core.records import Estimate, Message, Rig, Support
 from aquila_slam.core.settings import Settings
-from aquila_slam.odometry.features import extract_features
-from aquila_slam.segmentation.alignment import QuickAlignment
-from aquila_slam.segmentation.first_ground import first_ground
-from aquila_slam.sync.stage import Synchronizer, UnusableScan
+from aquila_slam.estimation.odometry import Odometry
+from aquila_slam.sync.frames import frames
+from aquila_slam.sync.stage import Synchronizer
 
 
 class LidarOdometry:
-    """One registration for each scan, on all of its points. In traffic, `Pipeline` is the surer."""
+    """The pipeline's estimator, with no labels and no tracks to tell it what moves."""
 
     def __init__(self, rig: Rig | None = None, settings: Settings | None = None) -> None:
-        self._settings = settings or Settings()
-        self._synchronizer = Synchronizer(self._settings, rig or Rig())
-        self._alignment: QuickAlignment | None = None
+        settings = settings or Settings()
+        self._synchronizer, self._odometry = Synchronizer(settings, rig or Rig()), Odometry(settings)
+        self._logbook = Logbook()
 
     def feed(self, message: Message) -> Estimate | None:
-        """Take the next message. A usable LiDAR scan gives its pose and twist."""
-        if not isinstance(message, Scan):
-            self._synchronizer.add(message)
-            return None
-        try:
-            scan = self._synchronizer.process(message)
-        except UnusableScan:
-            return None
-        image, latest = range_image(scan.sweep), self._alignment and self._alignment.latest
-        if not (self._alignment and latest and scan.stamp > latest.stamp):
-            mount, _ = first_ground(image, scan.T_base_lidar)
-            self._alignment = QuickAlignment(self._settings, mount, scan.times_inferred)
-            self._up = mount[2, :3].copy()
-        features = extract_features(image, self._up)
-        estimate = self._alignment.align(features, scan)
-        self._alignment.insert(features)
-        self._synchronizer.learn(estimate)
-        return estimate
+        """Take the next message. A LiDAR scan gives its pose and twist, unless it is unusable or lost."""
+        for _, synced in frames([message], self._synchronizer, self._logbook):
+            if synced:
+                frame = self._odometry.register(synced).frame
+                self._odometry.insert()
+                self._synchronizer.learn(frame)
+                return None if frame.estimate.support == Support.LOST else frame.estimate
+        return None

@@ -7,101 +7,86 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.logbook import Logbook
-from aquila_slam.core.records import (
-    Estimate,
-    JudgedScan,
-    Message,
-    RadarTargets,
-    Rig,
-    Scan,
-    SegmentedScan,
-    SyncedScan,
-)
+from aquila_slam.core.records import Estimate, Message, RadarTargets, Rig, Scan
 from aquila_slam.core.settings import Settings
 from aquila_slam.doppler.stage import DopplerFilter
+from aquila_slam.estimation.movers import Movers, TrackFeedback
 from aquila_slam.mapping.stage import Mapper
 from aquila_slam.outputs.results import Results
 from aquila_slam.outputs.saved_map import saved_map
-from aquila_slam.segmentation.stage import Segmenter
-from aquila_slam.sync.stage import Synchronizer, UnusableScan
+from aquila_slam.segmentation.stage import Judge, Segmenter
+from aquila_slam.sync.frames import frames
+from aquila_slam.sync.stage import Synchronizer
 
 STAGES = ("sync", "segmentation", "doppler", "mapping")
-LEAD = 3  # scans. Calibration leaves the last second's poses aside, and so never misses them.
 
 
 class Result(NamedTuple):
     estimate: Estimate | None  # None while the robot is lost
-    scan: JudgedScan
+    scan: Frame
 
 
 class Pipeline:
-    def __init__(self, rig: Rig | None = None, settings: Settings | None = None) -> None:
+    def __init__(
+        self, rig: Rig | None = None, settings: Settings | None = None, judge: Judge | None = None
+    ) -> None:
+        """A `judge` takes the place of the model that the settings name."""
         self.settings = settings or Settings()
         self.synchronizer = Synchronizer(self.settings, rig or Rig())
-        self.segmenter = Segmenter(self.settings)
+        self.segmenter = Segmenter(self.settings, judge)
         self.doppler = DopplerFilter(self.settings)
         self.mapper = Mapper(self.settings, saved_map(self.settings))
-        self.logbook = Logbook()
+        self.logbook, self._feedback = Logbook(), TrackFeedback()
 
     def feed(self, message: Message) -> Result | None:
         """Take the next message. A LiDAR scan gives a result, unless it has to be skipped."""
-        segmented = self.segment(message)
-        return self._map(segmented) if segmented else None
+        tracked = self.track(message)
+        return self._map(tracked) if tracked else None
 
     def stream(self, messages: Iterable[Message]) -> Iterator[tuple[Scan, Result | None]]:
         """Each LiDAR scan with what `feed` would give for it. Segmentation, half of the work, runs ahead."""
-        begun: deque[tuple[Scan, Future[SegmentedScan] | None]] = deque()
+        begun: deque[tuple[Scan, Future[Frame] | None]] = deque()
         with ThreadPoolExecutor(1) as segmenting:
-            for message in messages:
-                synced = self._synchronize(message)
-                if isinstance(message, Scan):
-                    begun.append((message, segmenting.submit(self._segment, synced) if synced else None))
-                if len(begun) > LEAD:
+            for scan, frame in frames(messages, self.synchronizer, self.logbook):
+                job = segmenting.submit(self._segment, frame, self._feedback.due(frame)) if frame else None
+                begun.append((scan, job))
+                if len(begun) == TrackFeedback.LAG:
                     yield self._finish(*begun.popleft())
             while begun:
                 yield self._finish(*begun.popleft())
 
-    def segment(self, message: Message) -> SegmentedScan | None:
+    def segment(self, message: Message) -> Frame | None:
         """The first two stages alone."""
-        if not (synced := self._synchronize(message)):
-            return None
-        segmented = self._segment(synced)
-        self.synchronizer.learn(segmented.estimate)
-        return segmented
+        for _, frame in frames([message], self.synchronizer, self.logbook):
+            if frame:
+                self.synchronizer.learn(frame := self._segment(frame, self._feedback.due(frame)))
+                return frame
+        return None
 
-    def track(self, message: Message) -> JudgedScan | None:
+    def track(self, message: Message) -> Frame | None:
         """The first three stages alone: labels, radar targets and tracks, with no map."""
         segmented = self.segment(message)
-        return self._judge(segmented) if segmented else None
+        return self._track(segmented) if segmented else None
 
-    def _synchronize(self, message: Message) -> SyncedScan | None:
-        if not isinstance(message, Scan):
-            self.logbook.timed("sync", self.synchronizer.add, message)
-            return None
-        try:
-            return self.logbook.timed("sync", self.synchronizer.process, message)
-        except UnusableScan as reason:
-            self.logbook.skipped[str(reason)] += 1
-            return None
+    def _segment(self, frame: Frame, movers: Movers | None) -> Frame:
+        return self.logbook.timed("segmentation", lambda each: self.segmenter.process(each, movers), frame)
 
-    def _segment(self, synced: SyncedScan) -> SegmentedScan:
-        return self.logbook.timed("segmentation", self.segmenter.process, synced)
-
-    def _finish(self, scan: Scan, job: Future[SegmentedScan] | None) -> tuple[Scan, Result | None]:
+    def _finish(self, scan: Scan, job: Future[Frame] | None) -> tuple[Scan, Result | None]:
         if job is None:
             return scan, None
-        self.synchronizer.learn(job.result().estimate)
-        return scan, self._map(job.result())
+        self.synchronizer.learn(job.result())
+        return scan, self._map(self._track(job.result()))
 
-    def _judge(self, segmented: SegmentedScan) -> JudgedScan:
-        return self.logbook.timed("doppler", self.doppler.process, segmented)
+    def _track(self, segmented: Frame) -> Frame:
+        self._feedback.add(tracked := self.logbook.timed("doppler", self.doppler.process, segmented))
+        return tracked
 
-    def _map(self, segmented: SegmentedScan) -> Result:
-        judged = self._judge(segmented)
-        placement = self.logbook.timed("mapping", self.mapper.process, judged)
-        self.logbook.add(placement, judged)
-        return Result(placement.estimate if placement else None, judged)
+    def _map(self, tracked: Frame) -> Result:
+        placement = self.logbook.timed("mapping", self.mapper.process, tracked)
+        self.logbook.add(placement, tracked)
+        return Result(placement.estimate if placement else None, tracked)
 
     def leftover_targets(self) -> RadarTargets | None:
         """The radar returns that came after the last scan, judged by that scan."""

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from std_msgs.msg import Header
 
-from aquila_slam import Pipeline, Settings
+from aquila_slam import Pipeline, Settings, UserError
 from aquila_slam.core import se3
 from aquila_slam.core.records import Verdict
 from aquila_slam.ros import conversions
 from aquila_slam.ros.clouds import from_cloud, to_cloud
 from aquila_slam.ros.laser_scan import laser_scan
-from aquila_slam.ros.wire import JUDGED, SEGMENTED, SYNCED
+from aquila_slam.ros.wire import DETAILS, pack, unpack, with_points
 from aquila_slam.simulation.simulator import Simulator
 
 
@@ -23,33 +23,39 @@ def result(request):
 
 
 def assert_same(sent, received, name=""):
+    assert type(sent) is type(received) or isinstance(sent, np.generic), name
     if dataclasses.is_dataclass(sent):
-        for field in set(vars(sent)) - {"usable", "ego_velocities"}:
-            assert_same(getattr(sent, field), getattr(received, field), field)
-    elif isinstance(sent, tuple):
+        for field in dataclasses.fields(sent):
+            assert_same(getattr(sent, field.name), getattr(received, field.name), field.name)
+    elif isinstance(sent, dict):
+        assert_same(list(sent.items()), list(received.items()), name)
+    elif isinstance(sent, tuple | list):
         for pair in zip(sent, received, strict=True):
             assert_same(*pair, name)
     else:
         np.testing.assert_array_equal(sent, received, name)
+        assert not isinstance(sent, np.ndarray) or str(sent.dtype) == str(received.dtype), name
 
 
-def test_records_cross_between_nodes_unchanged(result):
-    for wire, record in (
-        (SYNCED, result.scan.segmented.synced),
-        (SEGMENTED, result.scan.segmented),
-        (JUDGED, result.scan),
-    ):
-        sent = wire.pack(record)
-        tables = wire.unbundled(from_cloud(to_cloud(Header(), wire.bundled(sent)), wire.bundle))
-        tables["points"] = from_cloud(to_cloud(Header(), sent["points"]), wire.layouts["points"])
-        assert_same(record, wire.unpack(tables))
+def test_a_frame_crosses_between_nodes_unchanged_with_any_layers(result):
+    colour = np.arange(3 * len(result.scan["xyz"])).astype(np.uint8).reshape(-1, 3)
+    sent = result.scan.adding({"colour": colour}, revised=[result.scan.estimate])
+    points, details = (to_cloud(Header(), each) for each in pack(sent))
+    frame, layout = unpack(from_cloud(details, DETAILS))
+    assert_same(sent, with_points(frame, from_cloud(points, layout)))
+
+
+@pytest.mark.parametrize("line", [b"", b'["1", ["Popen", "ls"]]', b'["\'O\'", ["array", "\'O\'", [1], 0]]'])
+def test_details_that_are_no_frame_are_refused(line):
+    with pytest.raises(UserError, match="same aquila_slam"):
+        unpack(np.frombuffer(line + b"\n" + bytes(8), DETAILS))
 
 
 def test_the_scan_for_nav2_has_the_movers_in_it(result):
-    scan = result.scan.segmented
+    scan = result.scan
     message = laser_scan(scan, "velodyne", Settings())
-    xyz = se3.apply(scan.mount, scan.xyz)[
-        (result.scan.verdict != Verdict.STATIC) & (np.abs(scan.height - 0.8) < 0.5)
+    xyz = se3.apply(scan.mount, scan.deskewed)[
+        (scan["verdict"] != Verdict.STATIC) & (np.abs(scan["height"] - 0.8) < 0.5)
     ]
     xyz = xyz[np.hypot(*xyz.T[:2]) < 15]
     bins = np.rint((np.arctan2(xyz[:, 1], xyz[:, 0]) - message.angle_min) / message.angle_increment).astype(

@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 import yaml
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.srv import DescribeParameters
@@ -246,3 +247,20 @@ def test_two_hosts_give_the_same_result(hosts, stack, drive):
     assert stack.interrupt() == {0}
     drive.assert_saved_in(stack.output)
     assert bytes_sent() > 300_000 * drive.simulator.scan_count
+
+
+def test_a_folder_of_scans_is_replayed_and_its_quality_is_published(stack, robot, drive, tmp_path):
+    (folder := tmp_path / "scans").mkdir()
+    scans = [each for each in drive.recording if hasattr(each, "xyz")][:30]
+    for number, scan in enumerate(scans):
+        np.save(folder / f"{number}.npy", scan.xyz)
+    reports = robot.listen(DiagnosticArray, "/diagnostics")
+    stack.start(use_sim_time=True)
+    stack.start("replay", bag=folder)
+    until(lambda: "Saved the map" in stack.log("mapping") and len(robot.odometry) == len(scans))
+    assert robot.call("save_map").success
+    summary = json.loads((stack.output / "summary.json").read_text())
+    assert summary["quality"] == "good" and summary["scans"]["used"] == len(scans)
+    assert summary["distance"] == pytest.approx(se3.steps(drive.trajectory.poses[:30]).sum(), abs=0.05)
+    values = [value for report in reports for status in report.status for value in status.values]
+    assert {each.value for each in values if each.key == "quality"} == {"good"}

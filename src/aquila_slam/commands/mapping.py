@@ -20,13 +20,16 @@ from aquila_slam.commands.shared import (
     progress,
 )
 from aquila_slam.core.errors import UserError
-from aquila_slam.outputs.findings import calibration_rows, radar_signs, troubles
+from aquila_slam.core.quality import Quality
+from aquila_slam.outputs.findings import calibration_rows, radar_signs, troubles, verdict
+from aquila_slam.outputs.folder import destination
 
 if TYPE_CHECKING:
     from aquila_slam.core.settings import Settings
     from aquila_slam.inputs.recording import Recording
 
 Labels = Annotated[bool, typer.Option("--labels", help="Also write labels/ and radar.csv.")]
+FAILED = 3  # the exit status of a run whose map is not to be used
 INTERRUPTED = 130  # the exit status that shells give it
 DEMO_SECONDS = 30.0
 
@@ -137,16 +140,22 @@ def _map(
         summary = map_recording(recording, output, settings, labels, kitti, advance, stop)
     console.print(f"Clouds: {summary['inputs'].get('clouds') or 'as given'}.")
     console.print(f"{_outcome(summary)} in {time.perf_counter() - start:.1f} s.")
-    for line in troubles(summary):
+    for line in (verdict(summary), *troubles(summary)):
         console.print(line)
     if summary["loop_closures"]:
         console.print(f"Closed {len(summary['loop_closures'])} loops.")
     if summary["calibration"]:
         _print_calibration(summary["calibration"])
-    console.print(f"Wrote the trajectory, a map of {summary['map_points']:,} points and the grid to {output}")
-    console.print(f"Open {output / 'report.html'} to see them.")
+    if (written := destination(output, summary)) != output:
+        console.print(f"The better map in {output} was left as it was.")
+    console.print(
+        f"Wrote the trajectory, a map of {summary['map_points']:,} points and the grid to {written}"
+    )
+    console.print(f"Open {written / 'report.html'} to see them.")
     if stop.is_set():
         raise typer.Exit(INTERRUPTED)
+    if summary["quality"] == Quality.FAILED:
+        raise typer.Exit(FAILED)
 
 
 def _map_many(
@@ -154,7 +163,7 @@ def _map_many(
 ) -> None:
     from aquila_slam.jobs.batch import map_many
 
-    failures = 0
+    failures, qualities = 0, []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("Mapping", len(recordings)) as advance:
         for recording, folder, outcome in map_many(recordings, output, settings, cluster, labels, kitti):
@@ -163,11 +172,13 @@ def _map_many(
                 console.print(f"{recording}: Failed. {outcome}")
                 failures += 1
             else:
-                console.print(
-                    " ".join([f"{recording}: {_outcome(outcome)} into {folder}.", *troubles(outcome)])
-                )
+                qualities.append(outcome["quality"])
+                done = f"{recording}: {_outcome(outcome)} into {destination(folder, outcome)}."
+                console.print(" ".join([done, verdict(outcome), *troubles(outcome)]))
     if failures:
         raise UserError(f"{failures} of {len(recordings)} recordings failed, for the reasons above.")
+    if Quality.FAILED in qualities:
+        raise typer.Exit(FAILED)
 
 
 def _outcome(summary: dict[str, Any]) -> str:

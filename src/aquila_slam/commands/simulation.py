@@ -1,6 +1,7 @@
 """`simulate` and `evaluate`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,8 @@ def simulate(
     scene: Annotated[
         str,
         typer.Argument(
-            help="crowd, still, convoy, corridor, tunnel, warehouse, ramps, office, street or town."
+            help="crowd, still, convoy, escort, corridor, group, tunnel, warehouse, ramps, meadow, office, "
+            "street or town."
         ),
     ],
     output: Output,
@@ -24,13 +26,23 @@ def simulate(
         float | None, typer.Option(min=0.2, help="Seconds to record. All unless given.")
     ] = None,
     beams: Annotated[int, typer.Option(min=8, max=128, help="Over the VLP-16's 30 degrees.")] = 16,
+    worn: Annotated[bool, typer.Option("--worn", help="Give the LiDAR a real unit's errors.")] = False,
+    imu: Annotated[bool, typer.Option("--imu", help="Also record an IMU.")] = False,
 ) -> None:
     """Write a simulated drive as a ROS 2 bag, with its truth beside it."""
     from aquila_slam.simulation.bag_writer import write_simulation
-    from aquila_slam.simulation.lidar import Lidar, even_beams
+    from aquila_slam.simulation.lidar import WORN, Lidar, even_beams
     from aquila_slam.simulation.simulator import Simulator
 
-    simulator = Simulator(scene, seed, radar, start, duration, Lidar(even_beams(beams)))
+    simulator = Simulator(
+        scene,
+        seed,
+        radar,
+        start,
+        duration,
+        replace(WORN if worn else Lidar(), elevations=even_beams(beams)),
+        imu,
+    )
     with progress("Simulating", simulator.scan_count) as advance:
         write_simulation(simulator, output, advance)
     console.print(

@@ -19,7 +19,7 @@ from aquila_slam.core.errors import UserError
 Record = Any  # one element of a structured array, whose fields kernels reach as attributes
 
 _SOURCE_ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(rb"^from (aquila_slam\.\w+\.\w+) import", re.MULTILINE)
+_OWN_IMPORT = re.compile(rb"^from (aquila_slam(?:\.\w+){2,}) import", re.MULTILINE)
 _VERSIONS = f"{sys.version} {numba.__version__} {np.__version__}"  # Numba misses a change of NumPy too
 # NaN and infinity keep their meaning, and division by zero does not raise.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
@@ -42,7 +42,8 @@ def cache_root() -> Path:
 @functools.cache
 def _fingerprint(module: str) -> str:
     """A hash of a module and all that it imports: Numba itself misses edits to callees in other files."""
-    source = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
     imported = "".join(_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source))
     return hashlib.sha256(source + (imported + _VERSIONS).encode()).hexdigest()[:16]
 

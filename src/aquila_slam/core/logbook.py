@@ -9,8 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from aquila_slam.core.calibration import Calibration
-from aquila_slam.core.records import JudgedScan, Placement, Verdict
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.records import Placement, Support, Verdict
 from aquila_slam.core.scan_logs import TrackLog, Trails
+from aquila_slam.core.support_log import SupportLog, latest_index
 
 
 class Logbook:
@@ -18,26 +20,34 @@ class Logbook:
         self.stamps = array("d")
         self._submaps, self._poses = array("i"), array("d")
         self.tracks, self.trails = TrackLog(), Trails()
+        self.supports = SupportLog()
         self.calibration: Calibration | None = None
         self.unconstrained = self.radar_set_aside = 0  # scans
         self.skipped: Counter[str] = Counter()  # by reason
         self.seconds: dict[str, float] = defaultdict(float)  # by stage
 
-    def add(self, placement: Placement | None, scan: JudgedScan) -> None:
+    def add(self, placement: Placement | None, frame: Frame) -> None:
+        self.supports.add(frame.stamp, frame.estimate.support if placement else Support.LOST)
         if placement is None:
             self.skipped["no known place in the map"] += 1
             return
-        estimate = placement.estimate
-        self.tracks.add(len(self.stamps), scan.tracks)
-        self.trails.add(len(self.stamps), scan.segmented.xyz, scan.verdict != Verdict.STATIC)
-        self.stamps.append(estimate.stamp)
+        for estimate, T_old_new in placement.revised:
+            place = slice(start := 16 * latest_index(self.stamps, estimate.stamp), start + 16)
+            self._poses[place] = array("d", (np.reshape(self._poses[place], (4, 4)) @ T_old_new).flat)
+            self.supports.revise(estimate.stamp, estimate.support)
+        self.tracks.add(len(self.stamps), frame.tracks)
+        self.trails.add(len(self.stamps), frame.deskewed, frame["verdict"] != Verdict.STATIC)
+        self.stamps.append(frame.stamp)
         self._submaps.append(placement.submap)
         self._poses.extend(placement.T_submap_lidar.flat)
-        self.unconstrained += len(estimate.blind_directions) > 0
-        synced = scan.segmented.synced
-        if synced.calibration and len(synced.radar):
-            self.calibration = synced.calibration
-            self.radar_set_aside += not synced.calibration.trusted
+        self.unconstrained += len(frame.estimate.blind_directions) > 0
+        if frame.calibration and len(frame.radar):
+            self.calibration = frame.calibration
+            self.radar_set_aside += not frame.calibration.trusted
+
+    def entered(self, submap: int) -> float | None:
+        """The stamp of the first scan in a submap."""
+        return self.stamps[self._submaps.index(submap)] if submap in self._submaps else None
 
     def snapshot(self) -> "Logbook":
         """A copy that later scans leave alone."""

@@ -1,12 +1,12 @@
-"""What the sensors give, and what each stage hands to the next."""
+"""What the sensors give, and the parts of what the stages make of it."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.motion import Motion
 
 LONGEST_SWEEP = 1.0  # s
@@ -61,23 +61,23 @@ class RadarScan:
     range_rate: np.ndarray
 
 
-class Reading(NamedTuple):
-    """One message from the wheels or the gyro."""
+class ImuSample(NamedTuple):
+    """One message from an IMU, along the LiDAR's axes."""
 
     stamp: float
-    sensor: str  # a field of `Aids`
-    value: np.ndarray
+    turn_rate: np.ndarray
+    force: np.ndarray  # specific force: it points up at rest
+    origin: np.ndarray  # of the IMU, in the LiDAR frame
 
 
-class Aids(NamedTuple):
-    """NaN where there is no reading."""
-
-    wheels: np.ndarray  # the robot's velocity, in its own frame
-    gyro: np.ndarray  # its angular velocity, in the LiDAR frame
+class WheelSample(NamedTuple):
+    stamp: float
+    speed: float  # along the robot's x axis
 
 
-NO_AIDS = Aids(np.full(3, np.nan), np.full(3, np.nan))
-Message = Scan | RadarScan | Reading
+IMU_SAMPLE = np.dtype([("stamp", "f8"), ("turn_rate", "f8", 3), ("force", "f8", 3), ("origin", "f8", 3)])
+WHEEL_SAMPLE = np.dtype([("stamp", "f8"), ("speed", "f8")])
+type Message = Scan | RadarScan | ImuSample | WheelSample
 
 
 @dataclass(frozen=True)
@@ -118,55 +118,42 @@ RADAR_RETURN = np.dtype(
 )
 
 
-class EgoVelocity(NamedTuple):
-    """The radar's own velocity, according to a group of returns taken as static. In the LiDAR frame."""
+# An edge or a piece of plane, in the LiDAR frame of its own instant.
+FEATURE = np.dtype(
+    [
+        ("point", "f8", 3),
+        ("normal", "f8", 3),  # toward the sensor; zero for an upright edge
+        ("time", "f8"),
+        ("index", "i4"),  # of a point of the sweep that lies on it
+        ("object", "i4"),  # -1 for ground
+        ("is_edge", "?"),
+        ("is_anchor", "?"),  # it lies on something that cannot move
+        ("is_tracked", "?"),  # or in the box of something that has been seen to
+    ],
+    align=True,
+)
 
-    speed: float
-    variance: float
-    direction: np.ndarray  # only as good as the radar's stated yaw
-    origin: np.ndarray
-    support: int
-    flanking: bool  # its returns are strung out along both sides of the way ahead
 
+class Support(IntEnum):
+    """What a pose rests on."""
 
-@dataclass(frozen=True)
-class SyncedScan:
-    stamp: float  # the middle of the sweep
-    sweep: Sweep
-    usable: np.ndarray  # which of the message's points are in the sweep, at its end
-    times_inferred: bool
-    radar: np.ndarray  # of RADAR_RETURN
-    ego_velocities: list[EgoVelocity]  # every reading that the Doppler allows, likeliest first
-    T_base_lidar: np.ndarray | None
-    calibration: Calibration | None  # None without a radar
-    aids: Aids
-
-    @property
-    def trusted_radar(self) -> np.ndarray:
-        """No returns, while the radar is set aside."""
-        return self.radar if self.calibration and self.calibration.trusted else self.radar[:0]
-
-    def labelled(self, moving: np.ndarray) -> np.ndarray:
-        """From which points of the sweep move, to a `Label` for each point of the message."""
-        own, labels = moving[-np.count_nonzero(self.usable) :], np.zeros(len(self.usable), np.uint32)
-        labels[self.usable] = own * np.uint32(Label.MOVING - Label.STATIC) + np.uint32(Label.STATIC)
-        return labels
+    HELD = 0  # anchors, or a sensor that agreed with them
+    GUESSED = 1  # in some direction, only the motion so far, or things that could move
+    LOST = 2  # nothing: the scan fits nowhere near
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The result of registering one scan."""
+    """The odometry's result for one scan."""
 
     stamp: float
     motion: Motion
     covariance: np.ndarray  # 12x12: position, rotation and twist, in the LiDAR frame
-    blind_directions: np.ndarray  # unit rows in the LiDAR frame, along which no geometry holds the pose
-    fit: float  # the share of the upright features that lie on the map
-
-    @property
-    def knows_twist(self) -> bool:
-        """False for the first scan, which has nothing to be compared with."""
-        return bool(self.covariance[:3, :3].any())
+    blind_directions: np.ndarray  # unit rows in the LiDAR frame, along which the geometry is degenerate
+    fit: float  # the inlier share of the upright features, with the anchors counting most
+    support: Support = Support.HELD
+    lidar_deviation: float = math.inf  # m, in the direction that the LiDAR by itself holds least
+    knows_twist: bool = True  # False for the first scan, which has nothing to be compared with
 
 
 class Placement(NamedTuple):
@@ -176,33 +163,7 @@ class Placement(NamedTuple):
     submap: int
     T_submap_lidar: np.ndarray
     T_map_odom: np.ndarray  # the only part that ever jumps
-
-
-@dataclass(frozen=True)
-class SegmentedScan:
-    """Arrays run over the points of the sweep."""
-
-    synced: SyncedScan
-    sweep: Sweep  # with its times zeroed, if inferring them did not help
-    estimate: Estimate  # in the odometry frame, which starts out as the map frame
-    mount: np.ndarray  # the LiDAR's pose in a map frame that starts where the robot stands
-    began: float  # the stamp at which that odometry frame was laid down
-    xyz: np.ndarray  # deskewed
-    height: np.ndarray  # above the local ground
-    object: np.ndarray  # -1 for ground
-    moving: np.ndarray
-    standing_for: np.ndarray  # seconds for which earlier scans have shown a surface here
-    features: np.ndarray  # edges and planes
-    feature_points: np.ndarray  # a point of the sweep on each feature
-
-    @property
-    def up(self) -> np.ndarray:
-        """The robot's vertical, in the LiDAR frame."""
-        return self.mount[2, :3]
-
-    def labels(self) -> np.ndarray:
-        """A `Label` for each point of the message, in its order. A mover who has paused is static here."""
-        return self.synced.labelled(self.moving)
+    revised: list[tuple[Estimate, np.ndarray]]  # earlier scans' new estimates, each with its T_old_new
 
 
 @dataclass(frozen=True)
@@ -225,17 +186,3 @@ TRACK = np.dtype(
     ],
     align=True,
 )
-
-
-@dataclass(frozen=True)
-class JudgedScan:
-    segmented: SegmentedScan
-    verdict: np.ndarray  # for each point of the sweep
-    setting_off: np.ndarray  # the points on objects that have only just begun to move
-    targets: RadarTargets
-    ego_velocity: EgoVelocity | None
-    tracks: np.ndarray  # of TRACK, in the LiDAR frame
-
-    def labels(self) -> np.ndarray:
-        """A `Label` for each point of the message, in its order."""
-        return self.segmented.synced.labelled(self.verdict != Verdict.STATIC)

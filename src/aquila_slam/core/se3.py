@@ -138,3 +138,17 @@ def levelling(up: np.ndarray, height: float) -> np.ndarray:
     sine = float(np.linalg.norm(axis))
     axis = axis / sine if sine > 1e-9 else np.array([1.0, 0.0, 0.0])
     return from_parts((0.0, 0.0, height), axis * math.atan2(sine, up[2]))
+
+
+def hat(vector: np.ndarray) -> np.ndarray:
+    """The matrix that takes the cross product with a vector."""
+    x, y, z = vector.tolist()
+    return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+
+
+def log_jacobian(twist: np.ndarray) -> np.ndarray:
+    """How log(T exp(step)) changes with the step, where `twist` is log(T). Good to 0.2% at one radian."""
+    bracket = np.zeros((6, 6))
+    bracket[:3, :3] = bracket[3:, 3:] = hat(twist[3:])
+    bracket[:3, 3:] = hat(twist[:3])
+    return np.eye(6) + bracket / 2 + bracket @ bracket / 12

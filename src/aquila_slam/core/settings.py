@@ -42,7 +42,7 @@ class Settings(BaseModel):
         default="", description="Wheel odometry's topic, or `none`. Empty: `odom`, or the only one."
     )
     imu_topic: str = Field(
-        default="", description="The gyro's topic, or `none`. Empty: `imu`, or the only one."
+        default="", description="The IMU's topic, or `none`. Empty: `imu`, or the only one."
     )
     footprint: tuple[float, float, float, float] | None = Field(
         default=None,

@@ -3,15 +3,12 @@
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.doppler import FRESH, fit_ego_velocity
+from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.extents import VEHICLE
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.records import (
     TRACK,
-    EgoVelocity,
-    JudgedScan,
     RadarTargets,
-    SegmentedScan,
-    TargetClass,
     Verdict,
 )
 from aquila_slam.core.settings import Settings
@@ -33,34 +30,38 @@ class DopplerFilter:
         )
         self._began: float | None = None
 
-    def process(self, scan: SegmentedScan) -> JudgedScan:
-        if scan.began != self._began:  # the odometry frame is a new one
-            self.tracker.targets, self._began = self.tracker.targets[:0], scan.began
-        self._scan, self._owners = scan, self._track(scan)
-        targets = self.judge(scan.synced.radar)
-        if len(scan.synced.trusted_radar):
+    def process(self, frame: Frame) -> Frame:
+        if frame.began != self._began:  # the odometry frame is a new one
+            self.tracker.targets, self._began = self.tracker.targets[:0], frame.began
+        self._frame, self._owners = frame, self._track(frame)
+        targets = self.judge(frame.radar)
+        if frame.trusts_radar:
             self._add_doppler(targets)
-        now, tracks = scan.estimate.stamp, self.tracker.targets
+        now, tracks = frame.estimate.stamp, self.tracker.targets
         # A point with no owner has -1, so its values go last.
         verdicts = np.append(np.where(tracks["moved_at"] < now, Verdict.HELD, Verdict.MOVING), Verdict.STATIC)
-        verdict = np.maximum(verdicts.astype(np.uint8).take(self._owners), scan.moving)
+        verdict = np.maximum(verdicts.astype(np.uint8).take(self._owners), frame["moving"])
         # The side of a bus stands in place just as a wall does. Only a lasting track tells them apart.
         unproven = (tracks["size"][:, 0] > VEHICLE) & (tracks["solidity"] < PROVEN)
-        verdict[np.append(unproven, False).take(self._owners) & (scan.standing_for > STILL)] = Verdict.STATIC
+        verdict[np.append(unproven, False).take(self._owners) & (frame["standing_for"] > STILL)] = (
+            Verdict.STATIC
+        )
         new = (now - tracks["born_at"] < SETTING_OFF) & (tracks["hits"] > 1)
         setting_off = np.append(new, False).take(self._owners)
-        return JudgedScan(
-            scan, verdict, setting_off, targets, _ego_velocity(scan, targets, verdict), self._reported(scan)
+        return frame.adding(
+            {"verdict": verdict, "setting_off": setting_off}, targets=targets, tracks=self._reported(frame)
         )
 
     def judge(self, returns: np.ndarray) -> RadarTargets:
         """By the latest scan."""
-        return judge_targets(returns, self._scan, self._owners, self.tracker.targets)
+        return judge_targets(returns, self._frame, self._owners, self.tracker.targets)
 
-    def _track(self, scan: SegmentedScan) -> np.ndarray:
+    def _track(self, frame: Frame) -> np.ndarray:
         """Returns each point's place among the tracker's targets."""
-        pose, stamp = scan.estimate.motion.pose, scan.estimate.stamp
-        points = Points(se3.apply(pose, scan.xyz), scan.object, scan.moving, scan.standing_for)
+        pose, stamp = frame.estimate.motion.pose, frame.estimate.stamp
+        points = Points(
+            se3.apply(pose, frame.deskewed), frame["object"], frame["moving"], frame["standing_for"]
+        )
         self.tracker.predict(stamp)
         self.tracker.drop_those_round(pose[:2, 3])
         claims = claim_points(points, self.tracker.targets, stamp)
@@ -72,11 +73,11 @@ class DopplerFilter:
     def _add_doppler(self, targets: RadarTargets) -> None:
         owners = np.where(targets.point == NONE, NONE, self._owners[targets.point])
         used = (owners != NONE) & (np.abs(targets.returns["time"]) < FRESH)
-        sight = targets.returns["direction"][used] @ self._scan.estimate.motion.pose[:2, :3].T
+        sight = targets.returns["direction"][used] @ self._frame.estimate.motion.pose[:2, :3].T
         self.tracker.add_doppler(owners[used], sight, targets.radial_speed[used])
 
-    def _reported(self, scan: SegmentedScan) -> np.ndarray:
-        targets, pose = self.tracker.reported(), scan.estimate.motion.pose
+    def _reported(self, frame: Frame) -> np.ndarray:
+        targets, pose = self.tracker.reported(), frame.estimate.motion.pose
         level, height = np.zeros(len(targets)), targets["size"][:, 2]
         heading = np.array([np.cos(targets["yaw"]), np.sin(targets["yaw"]), level]).T
         offset = np.c_[targets["state"][:, :2], targets["bottom"] + height / 2] - pose[:3, 3]
@@ -90,13 +91,3 @@ class DopplerFilter:
             id=targets["id"],
             held=targets["moved_at"] < targets["seen_at"],
         )
-
-
-def _ego_velocity(scan: SegmentedScan, targets: RadarTargets, verdict: np.ndarray) -> EgoVelocity | None:
-    """From the static returns on static objects."""
-    static = (targets.target_class == TargetClass.STATIC) & (verdict[targets.point] == Verdict.STATIC)
-    returns = targets.returns[static & (np.abs(targets.returns["time"]) < FRESH)]
-    calibration = scan.synced.calibration
-    if calibration is None or not calibration.trusted or len(returns) < 2:
-        return None
-    return fit_ego_velocity(returns, calibration.T_lidar_radar)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from aquila_slam.core.doppler import compensate, static_tolerance
-from aquila_slam.core.records import RadarTargets, SegmentedScan, TargetClass
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.records import RadarTargets, TargetClass
 from aquila_slam.core.support import supporting_points
 from aquila_slam.doppler.tracker import MOVING_SPEED, NONE
 
@@ -14,32 +15,27 @@ CLOSELY = 0.15  # m of range
 BOUNCE = (0.5, 0.06, 0.3)  # m, rad and m/s, within which a return is another's second echo
 
 
-def stands_still(scan: SegmentedScan) -> np.ndarray:
+def stands_still(frame: Frame) -> np.ndarray:
     """The points that have been in place for a while, or for all of a history that is shorter."""
-    return scan.standing_for >= np.clip(scan.standing_for.max(), 0.01, STILL)
+    return frame["standing_for"] >= np.clip(frame["standing_for"].max(), 0.01, STILL)
 
 
-def judge_targets(
-    returns: np.ndarray, scan: SegmentedScan, owners: np.ndarray, targets: np.ndarray
-) -> RadarTargets:
+def judge_targets(returns: np.ndarray, frame: Frame, owners: np.ndarray, targets: np.ndarray) -> RadarTargets:
     """A return is a ghost unless the LiDAR has something there that could have given it.
 
     That rules out clutter in the open, and mirror images, which lie behind a wall where no beam reaches.
     `owners` gives each point's place among the tracker's `targets`.
     """
-    twist = scan.estimate.motion.twist
-    if not scan.estimate.knows_twist and scan.synced.ego_velocities:
-        best = scan.synced.ego_velocities[0]
-        twist = np.r_[best.speed * best.direction, 0.0, 0.0, 0.0]
+    twist = frame.estimate.motion.twist
     radial_speed, tolerance = compensate(returns, twist), static_tolerance(returns, twist)
     claims_motion = np.abs(radial_speed) > tolerance
 
     def nearest(among: np.ndarray) -> np.ndarray:
-        return supporting_points(returns, scan.xyz, among, scan.up)
+        return supporting_points(returns, frame.deskewed, among, frame.up)
 
-    on_mover, untracked = nearest(owners != NONE), (scan.object >= 0) & (owners == NONE)
+    on_mover, untracked = nearest(owners != NONE), (frame["object"] >= 0) & (owners == NONE)
     tracked = np.flatnonzero(on_mover != NONE)
-    sight = returns["direction"][tracked] @ scan.estimate.motion.pose[:2, :3].T
+    sight = returns["direction"][tracked] @ frame.estimate.motion.pose[:2, :3].T
     movers = targets[owners[on_mover[tracked]]]
     spread = np.einsum("ni,nij,nj->n", sight, movers["covariance"][:, 2:, 2:], sight)
     miss = radial_speed[tracked] - (sight * movers["state"][:, 2:]).sum(axis=1)
@@ -47,12 +43,12 @@ def judge_targets(
     fits[tracked] = np.abs(miss) < tolerance[tracked] + LIMBS + GATE * np.sqrt(np.maximum(spread - 0.05, 0))
     under_way[tracked] = np.hypot(*movers["state"][:, 2:].T) > MOVING_SPEED
 
-    on_other = np.where(claims_motion, nearest(untracked & ~stands_still(scan)), nearest(untracked))
+    on_other = np.where(claims_motion, nearest(untracked & ~stands_still(frame)), nearest(untracked))
     by_mover = fits & (claims_motion | (on_other == NONE))
     point = np.where(by_mover, on_mover, on_other)
     moving = claims_motion | (by_mover & under_way)
     # Of two people in file, the farther may well be twice as far.
-    ranges = np.linalg.norm(scan.xyz[point] - returns["origin"], axis=1)
+    ranges = np.linalg.norm(frame.deskewed[point] - returns["origin"], axis=1)
     borne_out = by_mover & (np.abs(ranges - returns["range"]) < CLOSELY)
     point[moving & _second_echoes(returns) & ~borne_out] = NONE
     target_class = np.select(

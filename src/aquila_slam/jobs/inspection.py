@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import RadarScan, Scan
+from aquila_slam.core.logbook import Logbook
+from aquila_slam.core.records import Message, RadarScan
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.bag import static_frames
 from aquila_slam.inputs.recording import Recording, is_bag, open_recording
 from aquila_slam.inputs.storage import Storage
-from aquila_slam.sync.stage import Synchronizer, UnusableScan
+from aquila_slam.sync.frames import frames
+from aquila_slam.sync.stage import Synchronizer
 
 GAP = 2.5  # usual intervals
 
@@ -49,25 +51,22 @@ def _contents(storage: Storage) -> Iterator[str]:
 
 
 def _findings(recording: Recording, settings: Settings) -> Iterator[str]:
-    synchronizer, skipped, layouts = Synchronizer(settings, recording.rig), Counter[str](), Counter[str]()
+    synchronizer, logbook, layouts = Synchronizer(settings, recording.rig), Logbook(), Counter[str]()
     stamps, sizes, beams, returns = [], [], [], []
-    for message in recording:
-        if not isinstance(message, Scan):
-            returns += [len(message.range)] if isinstance(message, RadarScan) else []
-            synchronizer.add(message)
-            continue
-        try:
-            synced = synchronizer.process(message)
-        except UnusableScan as reason:
-            skipped[str(reason)] += 1
-            continue
-        layouts[message.layout] += 1
-        stamps.append(synced.stamp)
-        sizes.append(len(synced.sweep.xyz))
-        beams.append(synced.sweep.beam.max() + 1)
+
+    def noting_radar(message: Message) -> Message:
+        returns.extend([len(message.range)] if isinstance(message, RadarScan) else [])
+        return message
+
+    for scan, frame in frames(map(noting_radar, recording), synchronizer, logbook):
+        if frame:
+            layouts[scan.layout] += 1
+            stamps.append(frame.stamp)
+            sizes.append(len(frame["xyz"]))
+            beams.append(frame["beam"].max() + 1)
     yield from recording.damage
     yield from (f"{count} scans with the fields {layout}." for layout, count in layouts.items())
-    yield from (f"It will skip {count} scans with {reason}." for reason, count in skipped.items())
+    yield from (f"It will skip {count} scans with {reason}." for reason, count in logbook.skipped.items())
     if len(stamps) > 1:
         intervals = np.diff(stamps)
         usual, gaps = np.median(intervals), intervals[intervals > GAP * np.median(intervals)]

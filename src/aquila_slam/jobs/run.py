@@ -55,7 +55,7 @@ def map_recording(
                 notes["clouds"] = scan.layout
             if writer:
                 writer.add_scan(result.scan.labels() if result else np.full(len(scan.xyz), Label.UNUSABLE))
-            if writer and result:
+            if writer and result and result.scan.targets:
                 writer.add_targets(result.scan.targets)
             if stop.is_set():
                 break

@@ -1,20 +1,19 @@
 """Compile or load the kernels before the first real scan, by driving through an imagined room."""
 
 import fcntl
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from aquila_slam.core.jit import cache_root, compiled_mark
-from aquila_slam.core.records import RadarScan, Rig, Scan
+from aquila_slam.core.records import ImuSample, Message, RadarScan, Rig, Scan
 from aquila_slam.core.settings import Settings
-from aquila_slam.mapping.glance import Glance
 from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.keyframe import Keyframe
 from aquila_slam.mapping.places import recognise
 from aquila_slam.mapping.points import compose_points
-from aquila_slam.pipeline import STAGES, Pipeline
+from aquila_slam.pipeline import STAGES, Pipeline, Result
+from aquila_slam.sync.frames import frames
 
 HALF_ROOM = np.array([6.0, 4.0, 1.0])  # m
 SPEED = 1.0  # m/s
@@ -33,23 +32,19 @@ def warm_up(last_stage: str = STAGES[-1]) -> None:
         model = "rule" if is_ready() and last_stage != "segmentation" else ""
         pipeline = Pipeline(Rig(np.eye(4), np.eye(4)), Settings(model=model))
         last_stage = last_stage if is_ready() else STAGES[-1]
-        stages = (pipeline.synchronizer, pipeline.segmenter, pipeline.doppler, pipeline.mapper)
-        for radar, scan in _drive():
-            pipeline.synchronizer.add(radar)
-            record: Any = scan
-            for stage in stages[: STAGES.index(last_stage) + 1]:
-                record = stage.process(record)
-        if (atlas := pipeline.mapper.atlas()).submaps:
-            list(compose_points(atlas))
+        step: dict[str, Callable[[Message], object]] = {
+            "sync": lambda each: list(frames([each], pipeline.synchronizer, pipeline.logbook))
+        }
+        step |= {"segmentation": pipeline.segment, "doppler": pipeline.track, "mapping": pipeline.feed}
+        result = [step[last_stage](message) for message in _drive()][-1]
+        if isinstance(result, Result):
+            list(compose_points(atlas := pipeline.mapper.atlas()))
             compose_grid(atlas, pipeline.settings)
-            last = pipeline.segmenter.process(
-                pipeline.synchronizer.process(replace(scan, stamp=scan.stamp + 0.1))
-            )
-            recognise(Glance.of(last.features, last.estimate.motion, last.mount), {0: atlas.active})
+            recognise(Keyframe.of(result.scan), {0: atlas.active})
             compiled_mark().touch()
 
 
-def _drive() -> Iterator[tuple[RadarScan, Scan]]:
+def _drive() -> Iterator[Message]:
     azimuth, elevation = (angles.ravel() for angles in np.mgrid[0 : 2 * np.pi : 900j, -0.26:0.26:16j])
     sight = np.c_[np.cos(azimuth), np.sin(azimuth), np.tan(elevation)] + 1e-6
     bearings = np.linspace(-0.3, 0.3, 5)
@@ -57,7 +52,7 @@ def _drive() -> Iterator[tuple[RadarScan, Scan]]:
         place = np.array([SPEED * stamp, 0.0, 0.0])
         reach = ((np.sign(sight) * HALF_ROOM - place) / sight).min(axis=1, keepdims=True)
         ranges = (HALF_ROOM[0] - place[0]) / np.cos(bearings)
-        yield (
-            RadarScan(stamp, ranges, bearings, 0 * bearings, -SPEED * np.cos(bearings)),
-            Scan(stamp, sight * reach),
-        )
+        for instant in stamp + np.arange(-2, 3) / 50:
+            yield ImuSample(instant, np.zeros(3), np.zeros(3), np.zeros(3))
+        yield RadarScan(stamp, ranges, bearings, 0 * bearings, -SPEED * np.cos(bearings))
+        yield Scan(stamp, sight * reach, time=(azimuth / np.pi - 1) / 1000 if stamp else None)

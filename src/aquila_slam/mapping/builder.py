@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.motion import deskew
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.range_image import COLUMNS, locate
-from aquila_slam.core.records import JudgedScan, Verdict
+from aquila_slam.core.records import Verdict
 from aquila_slam.core.settings import Settings
 from aquila_slam.core.view import View, make_view
 from aquila_slam.mapping.atlas import Atlas
 from aquila_slam.mapping.free_space import FREE_RANGE, free_reach
-from aquila_slam.mapping.glance import Glance
+from aquila_slam.mapping.keyframe import Keyframe
 from aquila_slam.mapping.submap import RADIUS
 from aquila_slam.mapping.voxel_map import CLEARING_RANGE, as_voxels
 from aquila_slam.mapping.wake import mark_boxes, mark_wake
@@ -32,26 +32,26 @@ class Builder:
         self._viewed_from, self._viewed_at = np.full(3, np.inf), 0
         self._newest_track = self._scans_of_body = 0
 
-    def add(self, scan: JudgedScan, glance: Glance) -> None:
-        sweep, height, settings = scan.segmented.sweep, scan.segmented.height, self._settings
-        xyz, static = deskew(glance.motion, sweep.xyz, sweep.time), scan.verdict == Verdict.STATIC
-        depth = np.where(scan.setting_off, WAKE, np.where(static, np.float32(0), BODY))
-        if self._scans_of_body < 3 * CLEARING_PARTS and (own := ~static & (scan.segmented.object < 0)).any():
+    def add(self, frame: Frame, keyframe: Keyframe) -> None:
+        sweep, height, settings = frame.sweep, frame["height"], self._settings
+        xyz, static = frame.deskewed, frame["verdict"] == Verdict.STATIC
+        depth = np.where(frame["setting_off"], WAKE, np.where(static, np.float32(0), BODY))
+        if self._scans_of_body < 3 * CLEARING_PARTS and (own := ~static & (frame["object"] < 0)).any():
             depth[own], self._scans_of_body = OWN_WAKE, self._scans_of_body + 1
         view, ranges = make_view(xyz, sweep.beam, depth, int(sweep.beam.max()) + 1), locate(xyz)[1]
-        T_map_lidar, submap = self._atlas.T_map_odom @ glance.motion.pose, self._atlas.active
+        T_map_lidar, submap = self._atlas.T_map_odom @ keyframe.motion.pose, self._atlas.active
         self._clear(view, T_map_lidar)
 
         pose, kept = submap.locate(T_map_lidar), np.flatnonzero(static & (ranges < settings.map_range))
         submap.voxels.add(as_voxels(sweep._replace(xyz=xyz), height, kept, view, pose))
-        movers = np.flatnonzero((scan.segmented.object >= 0) & ~static & (ranges < FREE_RANGE))
+        movers = np.flatnonzero((frame["object"] >= 0) & ~static & (ranges < FREE_RANGE))
         mark_wake(submap.wake, se3.apply(pose, xyz.take(movers, axis=0)), height[movers])
-        mark_boxes(submap.wake, scan.tracks, self._newest_track, pose, glance.mount)
-        self._newest_track = int(scan.tracks["id"].max(initial=self._newest_track))
+        mark_boxes(submap.wake, frame.tracks, self._newest_track, pose, keyframe.mount)
+        self._newest_track = int(frame.tracks["id"].max(initial=self._newest_track))
         if self._scans % CLEARING_PARTS == 0:
             low, blocking = height < settings.robot_height, static & (height > settings.min_obstacle_height)
             submap.mark_free(pose[:3, 3], free_reach(xyz, pose, low, blocking))
-        self._add_landmarks(glance, pose, scan.segmented.estimate.stamp)
+        self._add_landmarks(keyframe, pose, frame.estimate.stamp)
         self._scans, self._atlas.changing = self._scans + 1, True
         if self._scans % SWEEPING == 0:
             self._atlas.sweep()
@@ -67,13 +67,13 @@ class Builder:
                     CLEARING_PARTS,
                 )
 
-    def _add_landmarks(self, glance: Glance, T_submap_lidar: np.ndarray, stamp: float) -> None:
+    def _add_landmarks(self, keyframe: Keyframe, T_submap_lidar: np.ndarray, stamp: float) -> None:
         submap, position = self._atlas.active, T_submap_lidar[:3, 3]
         if (
             math.dist(position, self._viewed_from) > NEW_VIEW[0]
             or self._scans - self._viewed_at >= NEW_VIEW[1]
         ):
             self._viewed_from, self._viewed_at = position, self._scans
-            submap.landmarks.insert(glance.features, glance.motion._replace(pose=T_submap_lidar), stamp)
-            submap.tread(T_submap_robot := T_submap_lidar @ np.linalg.inv(glance.mount))
+            submap.landmarks.insert(keyframe.features, keyframe.motion._replace(pose=T_submap_lidar), stamp)
+            submap.tread(T_submap_robot := T_submap_lidar @ np.linalg.inv(keyframe.mount))
             submap.mark_free(T_submap_robot[:3, 3], PASSAGE)

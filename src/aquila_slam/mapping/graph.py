@@ -6,6 +6,8 @@ from aquila_slam.core import se3
 
 # Standard deviations in radians and metres: from one submap to the next, and of a loop closure.
 ODOMETRY_NOISE, CLOSURE_NOISE = (0.003, 0.1), (0.001, 0.03)
+UNKNOWN = 1e3  # m of slip, across a loss
+LINKED = 2  # edges, within which two submaps agree well enough to be used together
 STRAIN = 5.0  # standard deviations, beyond which a closure would bend the map
 
 EDGE = np.dtype(
@@ -18,23 +20,31 @@ def edge(
 ) -> np.ndarray:
     """`slip` is the distance between the two over which no geometry held the pose, times its likely error."""
     turn, shift = CLOSURE_NOISE if is_closure else ODOMETRY_NOISE
+    turn = np.pi if slip >= UNKNOWN else turn
     return np.array([((first, second), T_first_second, (turn, shift + slip), is_closure)], EDGE)
+
+
+def is_guess(edges: np.ndarray) -> np.ndarray:
+    return edges["noise"][:, 1] >= UNKNOWN
 
 
 def reach_from(start: int, edges: np.ndarray) -> dict[int, tuple[int, float]]:
     """For each submap: the fewest edges that lead to it, and how far off it may therefore lie, in metres."""
     links: dict[int, list[tuple[int, float]]] = {}
     lengths = np.linalg.norm(edges["T_first_second"][:, :3, 3], axis=1)
-    for (first, second), doubt in zip(
+    for (first, second), drift_bound in zip(
         edges["ends"].tolist(), STRAIN * (edges["noise"][:, 1] + edges["noise"][:, 0] * lengths), strict=True
     ):
-        links.setdefault(first, []).append((second, doubt))
-        links.setdefault(second, []).append((first, doubt))
+        links.setdefault(first, []).append((second, drift_bound))
+        links.setdefault(second, []).append((first, drift_bound))
     reached, frontier = {start: (0, 0.0)}, [start]
     for here in frontier:
-        for there, doubt in links.get(here, ()):
+        for there, drift_bound in links.get(here, ()):
             if there not in reached:
-                reached[there] = (reached[here][0] + 1, reached[here][1] + doubt)
+                reached[there] = (
+                    reached[here][0] + 1 + LINKED * (drift_bound > UNKNOWN),
+                    reached[here][1] + drift_bound,
+                )
                 frontier.append(there)
     return reached
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from aquila_slam.mapping.atlas import Atlas, Tether
-from aquila_slam.mapping.errand import Errand
-from aquila_slam.mapping.glance import Glance, are_close
+from aquila_slam.mapping.atlas import Atlas, SubmapAnchor
+from aquila_slam.mapping.background import BackgroundJob
+from aquila_slam.mapping.keyframe import Keyframe, are_close
 from aquila_slam.mapping.places import recognise
 from aquila_slam.mapping.submap import RADIUS
 
@@ -16,7 +16,7 @@ LONGEST_REST = 20  # scans between searches that keep failing
 
 class Localiser:
     def __init__(self, atlas: Atlas, patient: bool) -> None:
-        self._atlas, self._errand = atlas, Errand[Tether](patient)
+        self._atlas, self._search_job = atlas, BackgroundJob[SubmapAnchor](patient)
         self._misses, self._searches, self._rest = PATIENCE, 0, 0
         self._hint: np.ndarray | None = None  # T_map_robot, until the next scan ties it to the odometry
         self._hinted: np.ndarray | None = None  # T_map_odom
@@ -24,30 +24,30 @@ class Localiser:
     def hint(self, T_map_robot: np.ndarray) -> None:
         self._hint = T_map_robot
 
-    def process(self, glance: Glance) -> bool:
-        """Whether the atlas's tether holds for this scan."""
+    def process(self, keyframe: Keyframe) -> bool:
+        """Whether the atlas's anchor holds for this scan."""
         if self._hint is not None:
-            self._hinted, self._hint = self._hint @ glance.mount @ np.linalg.inv(glance.motion.pose), None
+            self._hinted, self._hint = self._hint @ keyframe.mount @ np.linalg.inv(keyframe.motion.pose), None
             self._atlas.untie()
             self._misses, self._rest = PATIENCE, 0
-        if found := self._errand.poll():
+        if found := self._search_job.poll():
             self._atlas.tie(found)
-        if self._atlas.tether and self._follow(glance, strictly=self._misses >= PATIENCE and not found):
+        if self._atlas.anchor and self._follow(keyframe, strictly=self._misses >= PATIENCE and not found):
             self._misses, self._searches, self._rest, self._hinted = 0, 0, 0, None
             return True
         self._misses, self._rest = self._misses + 1, self._rest - 1
-        if self._misses >= PATIENCE and self._rest < 0 and not self._errand.busy:
+        if self._misses >= PATIENCE and self._rest < 0 and not self._search_job.busy:
             self._searches += 1
             self._rest = min(self._searches, LONGEST_REST)
             hinted = self._hinted if self._searches % 2 else None  # a hint may be wrong
-            self._errand.start(lambda: self._search(glance, hinted))
+            self._search_job.start(lambda: self._search(keyframe, hinted))
         return False
 
-    def _follow(self, glance: Glance, strictly: bool) -> bool:
-        atlas, pose = self._atlas, glance.motion.pose
+    def _follow(self, keyframe: Keyframe, strictly: bool) -> bool:
+        atlas, pose = self._atlas, keyframe.motion.pose
         in_map = atlas.T_map_odom @ pose
         gaps = [
-            (submap.nearest_footing(submap.locate(in_map)[:3, 3])[1] - 0.5 * (submap is atlas.active), index)
+            (submap.nearest_keyframe(submap.locate(in_map)[:3, 3])[1] - 0.5 * (submap is atlas.active), index)
             for index, submap in enumerate(atlas.submaps)
             if submap.distance_to(in_map[:3, 3]) < 2 * RADIUS
         ]
@@ -56,20 +56,20 @@ class Localiser:
         if atlas.submaps[nearest := min(gaps)[1]] is not atlas.active:
             atlas.cross_to(nearest)
         expected = atlas.active.locate(in_map)
-        fix = glance.fix_in(atlas.active, expected)
+        result = keyframe.registered_to(atlas.active, expected)
         # Once lost, odometry is no guide, and one stretch of corridor is like another.
         if (
-            fix.fit < FOLLOWING * (1.5 if strictly else 1)
-            or (strictly and not fix.pinned)
-            or not are_close(fix.T_submap_lidar, expected, *JUMP)
+            result.fit < FOLLOWING * (1.5 if strictly else 1)
+            or (strictly and not result.pinned)
+            or not are_close(result.T_submap_lidar, expected, *JUMP)
         ):
             return False
-        atlas.tether = Tether(nearest, fix.T_submap_lidar @ np.linalg.inv(pose))
+        atlas.anchor = SubmapAnchor(nearest, result.T_submap_lidar @ np.linalg.inv(pose))
         return True
 
-    def _search(self, glance: Glance, T_map_odom: np.ndarray | None) -> Tether | None:
-        hint = None if T_map_odom is None else T_map_odom @ glance.motion.pose
-        sighting = recognise(glance, dict(enumerate(self._atlas.submaps)), hint)
-        return sighting and Tether(
-            sighting.submap, sighting.fix.T_submap_lidar @ np.linalg.inv(glance.motion.pose)
+    def _search(self, keyframe: Keyframe, T_map_odom: np.ndarray | None) -> SubmapAnchor | None:
+        hint = None if T_map_odom is None else T_map_odom @ keyframe.motion.pose
+        candidate = recognise(keyframe, dict(enumerate(self._atlas.submaps)), hint)
+        return candidate and SubmapAnchor(
+            candidate.submap, candidate.result.T_submap_lidar @ np.linalg.inv(keyframe.motion.pose)
         )

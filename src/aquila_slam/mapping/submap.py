@@ -6,13 +6,13 @@ import math
 import numpy as np
 
 from aquila_slam.core import se3
+from aquila_slam.estimation.local_map import LocalMap
 from aquila_slam.mapping.free_space import FREE_RANGE, cast_rays
 from aquila_slam.mapping.voxel_map import VoxelMap
 from aquila_slam.mapping.wake import blank_wake
-from aquila_slam.odometry.local_map import LocalMap
 
 RADIUS = 25.0  # m from its origin, within which the sensor adds to it
-STRIDE = 1.0  # m between footings
+STRIDE = 1.0  # m between keyframe_poses
 
 
 class Submap:
@@ -23,7 +23,7 @@ class Submap:
         self.free = np.zeros((2 * half, 2 * half), bool)  # by y, then x, with the origin in the middle
         self.wake = blank_wake()
         self.landmarks = LocalMap(math.inf, math.inf)
-        self.footings = np.empty((0, 4, 4))  # where the robot has stood, and how the ground lies there
+        self.keyframe_poses = np.empty((0, 4, 4))  # where the robot has stood, and how the ground lies there
 
     def snapshot(self) -> "Submap":
         """Shares the cells, which may be refined while they are read, but keeps today's count and pose."""
@@ -35,16 +35,18 @@ class Submap:
         """From its origin to a place in the map frame."""
         return math.dist(self.T_map_submap[:3, 3], position)
 
-    def nearest_footing(self, place: np.ndarray) -> tuple[np.ndarray, float]:
+    def nearest_keyframe(self, place: np.ndarray) -> tuple[np.ndarray, float]:
         """To a place in its own frame, as seen from above, and how far that is."""
-        distances = np.linalg.norm(self.footings[:, :2, 3] - place[:2], axis=1)
+        distances = np.linalg.norm(self.keyframe_poses[:, :2, 3] - place[:2], axis=1)
         return (
-            (self.footings[distances.argmin()], distances.min()) if len(distances) else (np.eye(4), math.inf)
+            (self.keyframe_poses[distances.argmin()], distances.min())
+            if len(distances)
+            else (np.eye(4), math.inf)
         )
 
     def tread(self, T_submap_robot: np.ndarray) -> None:
-        if self.nearest_footing(T_submap_robot[:3, 3])[1] > STRIDE:
-            self.footings = np.r_[self.footings, [T_submap_robot]]
+        if self.nearest_keyframe(T_submap_robot[:3, 3])[1] > STRIDE:
+            self.keyframe_poses = np.r_[self.keyframe_poses, [T_submap_robot]]
 
     def mark_free(self, place: np.ndarray, reach: np.ndarray) -> None:
         x, y = np.clip(place[:2], -RADIUS, RADIUS) / self.resolution + len(self.free) // 2

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from aquila_slam.core.quality import MEANINGS
+
 UNITS = {"x": ("m", 1.0), "y": ("m", 1.0), "yaw": ("degrees", math.degrees(1.0)), "delay": ("ms", 1e3)}
 SCORE_NAMES = {
     "distance": "Distance, m",
@@ -17,6 +19,10 @@ SCORE_NAMES = {
     "map_da": "Map DA, %",
     "map_aa": "Map AA, %",
 }
+
+
+def verdict(summary: dict[str, Any]) -> str:
+    return f"Quality: {summary['quality']}. {MEANINGS[summary['quality']]}"
 
 
 def troubles(summary: dict[str, Any]) -> list[str]:

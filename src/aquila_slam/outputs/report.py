@@ -11,7 +11,7 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.logbook import Logbook
 from aquila_slam.mapping.grid import FREE, OCCUPIED, Grid
-from aquila_slam.outputs.findings import calibration_rows, radar_signs, troubles
+from aquila_slam.outputs.findings import calibration_rows, radar_signs, troubles, verdict
 from aquila_slam.outputs.page import BLUE, ORANGE, RED, Figure, figure, trace, typed, write_page
 
 REPORT = "report.html"
@@ -40,6 +40,7 @@ def write_report(
         "report.html",
         figures,
         summary=summary,
+        verdict=verdict(summary),
         troubles=troubles(summary),
         track_count=track_count,
         **radar,

@@ -10,6 +10,8 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.logbook import Logbook
+from aquila_slam.core.quality import Quality
+from aquila_slam.core.records import Support
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.calibration_file import described, write_calibration
 from aquila_slam.mapping.atlas import Atlas
@@ -36,6 +38,20 @@ class Results(NamedTuple):
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         return self.logbook.trajectory([submap.T_map_submap for submap in self.atlas.submaps])
 
+    def quality(self) -> Quality:
+        return self.logbook.supports.quality(unmerged=bool(self._unmerged()))
+
+    def problems(self) -> list[str]:
+        """Each stretch that keeps the quality from being good. Times count from the first scan."""
+        supports = self.logbook.supports
+        return supports.problems() + [
+            f"From {supports.seconds_in(stamp):.1f} s, a new segment was mapped. Its place among the rest is unknown."
+            for stamp in self._unmerged()
+        ]
+
+    def _unmerged(self) -> list[float]:
+        return [stamp for stamp in map(self.logbook.entered, self.atlas.unmerged()) if stamp is not None]
+
 
 def write_results(
     results: Results, folder: Path, inputs: Mapping[str, str], problems: Sequence[str] = ()
@@ -57,12 +73,14 @@ def write_results(
         "format": FORMAT,
         "version": VERSION,
         "inputs": dict(inputs),
-        "problems": list(problems),
+        "quality": results.quality().value,
+        "problems": [*problems, *results.problems()],
         "settings": settings.model_dump(),
         "scans": {
             "read": len(stamps) + logbook.skipped.total(),
             "used": len(stamps),
             "skipped": dict(logbook.skipped),
+            "guessed": logbook.supports.count(Support.GUESSED),
             "unconstrained": logbook.unconstrained,
             "radar_set_aside": logbook.radar_set_aside,
         },
@@ -93,12 +111,14 @@ def require_scans(results: Results) -> None:
 
 
 def _closure_places(atlas: Atlas) -> list[list[float]]:
-    """For each closure, the footing of the later submap that lies nearest to one of the earlier."""
+    """For each closure, the keyframe of the later submap that lies nearest to one of the earlier."""
     places = []
     for first, second in atlas.edges["ends"][atlas.edges["is_closure"]]:
         earlier, later = atlas.submaps[first], atlas.submaps[second]
-        footings = later.T_map_submap @ later.footings if len(later.footings) else [later.T_map_submap]
-        nearest = min(footings, key=lambda pose: earlier.nearest_footing(earlier.locate(pose)[:3, 3])[1])
+        poses = (
+            later.T_map_submap @ later.keyframe_poses if len(later.keyframe_poses) else [later.T_map_submap]
+        )
+        nearest = min(poses, key=lambda pose: earlier.nearest_keyframe(earlier.locate(pose)[:3, 3])[1])
         places.append(nearest[:3, 3].round(3).tolist())
     return places
 

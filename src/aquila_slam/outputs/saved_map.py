@@ -4,20 +4,23 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.settings import Settings
 from aquila_slam.core.tables import table
+from aquila_slam.estimation.local_map import PATCH
 from aquila_slam.mapping.atlas import EDIT, Atlas
 from aquila_slam.mapping.graph import EDGE
 from aquila_slam.mapping.grid import Grid
 from aquila_slam.mapping.submap import Submap
 from aquila_slam.mapping.voxel_map import VOXEL
-from aquila_slam.odometry.local_map import PATCH
 from aquila_slam.outputs.atomic import finish_moves
 from aquila_slam.outputs.maps import read_grid
 
 ATLAS_FILE, VERSION = "atlas.npz", 1
+# What is stored of a patch. The rest serves only the odometry.
+LANDMARK = np.dtype([(name, PATCH[name]) for name in PATCH.names or () if name != "anchor_votes"], align=True)
 
 
 def write_atlas(file: Path, atlas: Atlas, grid: Grid) -> None:
@@ -40,8 +43,8 @@ def write_atlas(file: Path, atlas: Atlas, grid: Grid) -> None:
             parts = {
                 "voxels": submap.voxels.standing(),
                 "free": np.packbits(submap.free),
-                "landmarks": submap.landmarks.items(),
-                "footings": submap.footings,
+                "landmarks": require_fields(submap.landmarks.items(), LANDMARK),
+                "footings": submap.keyframe_poses,
             }
             add(zipfile.ZIP_DEFLATED, **{f"{index}/wake": submap.wake})
             add(zipfile.ZIP_STORED, **{f"{index}/{name}": part for name, part in parts.items()})
@@ -94,9 +97,11 @@ def _atlas(stored: "np.lib.npyio.NpzFile") -> Atlas:
         submap.free = (
             np.unpackbits(stored[f"{index}/free"], count=submap.free.size).reshape(submap.free.shape) > 0
         )
-        submap.landmarks.restore(stored[f"{index}/landmarks"].astype(PATCH, casting="equiv"))
+        landmarks = require_fields(stored[f"{index}/landmarks"].astype(LANDMARK, casting="equiv"), PATCH)
+        landmarks["anchor_votes"] = 1
+        submap.landmarks.restore(landmarks)
         submap.wake[:] = stored[f"{index}/wake"]
-        submap.footings = stored[f"{index}/footings"]
+        submap.keyframe_poses = stored[f"{index}/footings"]
         atlas.submaps.append(submap)
     atlas.inherited = len(atlas.submaps)
     return atlas

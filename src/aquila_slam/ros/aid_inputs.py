@@ -1,4 +1,4 @@
-"""Wheel odometry and a gyro, live, where the robot has them."""
+"""Wheel odometry and an IMU, live, where the robot has them."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import Reading
+from aquila_slam.core.records import ImuSample, WheelSample
 from aquila_slam.inputs.aids import TYPES, choose_aids, decode_aid, frame_of
 from aquila_slam.ros.mounts import Mounts
 from aquila_slam.ros.sensor_topic import SensorTopic, published_topics
 from aquila_slam.ros.stage_node import StageNode
 
-DEPTH = 200
+DEPTH = 1000
 
 
 class AidInputs:
@@ -31,7 +31,7 @@ class AidInputs:
                 else {}
             )
         except UserError as error:
-            self._node.health.warn("wheels and gyro", str(error))
+            self._node.health.warn("wheels and IMU", str(error))
             return
         for sensor in found.keys() - self._topics.keys():
             self._topics[sensor] = SensorTopic(
@@ -39,7 +39,7 @@ class AidInputs:
             )
             self._node.get_logger().info(f"Using the {sensor} on {found[sensor]}.")
 
-    def take(self, lidar_frame: str) -> Iterator[Reading]:
+    def take(self, lidar_frame: str) -> Iterator[ImuSample | WheelSample]:
         mounts: dict[str, Any] = {}
         while self._messages:
             sensor, message = self._messages.popleft()

@@ -19,6 +19,7 @@ class Health:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.values: dict[str, str] = {}  # published beside the tallies
         self._problems: dict[str, tuple[float, bytes, str]] = {}
 
     def warn(self, subject: str, message: str, level: bytes = DiagnosticStatus.WARN) -> None:
@@ -45,7 +46,7 @@ class Health:
             name=self._node.get_fully_qualified_name(),
             message=" ".join(message for *_, message in problems) or "OK",
             hardware_id=stack_name(self._node),
-            values=[KeyValue(key=key, value=str(value)) for key, value in tallies],
+            values=[KeyValue(key=key, value=str(value)) for key, value in (*self.values.items(), *tallies)],
         )
         report = DiagnosticArray(status=[status])
         report.header.stamp = self._node.get_clock().now().to_msg()

@@ -14,8 +14,10 @@ from std_srvs.srv import Trigger
 
 from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.logbook import Logbook
-from aquila_slam.core.records import JudgedScan
+from aquila_slam.core.quality import MEANINGS, Quality
+from aquila_slam.core.records import Support
 from aquila_slam.mapping.stage import Mapper
 from aquila_slam.outputs.keeper import MapKeeper
 from aquila_slam.outputs.results import Results
@@ -25,7 +27,6 @@ from aquila_slam.ros.frames import Frames
 from aquila_slam.ros.health import UpstreamTallies, stack_name
 from aquila_slam.ros.map_topics import LATCHED, map_topics
 from aquila_slam.ros.stage_node import WATCH_PERIOD, StageNode
-from aquila_slam.ros.wire import JUDGED
 
 LOOPED = 2.0  # s back in time. After less, the mapper finds its place again.
 CHECKPOINT_PERIOD = 45.0  # s
@@ -33,7 +34,7 @@ CHECKPOINT_PERIOD = 45.0  # s
 
 class MappingNode(StageNode):
     def __init__(self) -> None:
-        super().__init__("mapping", JUDGED, None)
+        super().__init__("mapping")
         self._mapper, self._between_scans = self._new_mapper(from_here=False), threading.Lock()
         self._keeper, self._saver = MapKeeper(self.settings), ThreadPoolExecutor(1)
         self._frames, self._tallies, self._map_topics = Frames(self), UpstreamTallies(self), map_topics(self)
@@ -48,8 +49,8 @@ class MappingNode(StageNode):
         self.every(CHECKPOINT_PERIOD, self._make_checkpoint)
         self._painter = self.in_background(self._paint)
 
-    def process(self, header: Header, record: JudgedScan) -> None:
-        if self.logbook.stamps and record.segmented.estimate.stamp < self.logbook.stamps[-1] - LOOPED:
+    def process(self, header: Header, record: Frame) -> None:
+        if self.logbook.stamps and record.stamp < self.logbook.stamps[-1] - LOOPED:
             self.get_logger().warning("Time jumped back, as when a bag loops. Starting afresh.")
             self._saver.submit(self._save_if_new, self._snapshot(complete=True))
             self._begin_anew()
@@ -68,10 +69,23 @@ class MappingNode(StageNode):
             self.health.fail(
                 "localisation", "Lost: no one place in the map fits. Drive on, or give /initialpose."
             )
+        elif placement.estimate.support == Support.GUESSED:
+            self.health.warn(
+                "pose", "The pose is a guess: nothing that cannot move holds it in one direction."
+            )
         elif len(placement.estimate.blind_directions):
             self.health.warn(
                 "geometry", "Degenerate geometry: nothing in view fixes the pose in one direction."
             )
+
+    def watch(self, silent: bool) -> None:
+        super().watch(silent)
+        with self._between_scans:
+            quality = Results(self.settings, self.logbook, self._mapper.atlas(complete=False)).quality()
+        self.health.values["quality"] = quality
+        if quality != Quality.GOOD:
+            say = self.health.fail if quality == Quality.FAILED else self.health.warn
+            say("quality", f"Quality: {quality}. {MEANINGS[quality]}")
 
     def finish(self) -> None:
         super().finish()
@@ -121,11 +135,11 @@ class MappingNode(StageNode):
     def _save(self, results: Results) -> Trigger.Response:
         self._tallies.add_to(results.logbook)
         try:
-            self._keeper.save(results, {"input": f"ROS 2, {stack_name(self)}"})
+            folder = self._keeper.save(results, {"input": f"ROS 2, {stack_name(self)}"})
         except UserError as error:
             self.health.fail("saving", str(error))
             return Trigger.Response(success=False, message=str(error))
-        self.get_logger().info(message := f"Saved the map to {self._keeper.folder}")
+        self.get_logger().info(message := f"Saved the map to {folder}")
         return Trigger.Response(success=True, message=message)
 
     async def _save_map(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:

@@ -1,29 +1,21 @@
-"""replay_node: plays a bag's sensors and tf, once the stack is listening, and saves the map at its end.
-
-Nothing else is played: a recorded `cmd_vel` would drive the robot.
-"""
+"""replay_node: plays a bag or a folder of scans once the stack is listening, and saves the map at its end."""
 
 import time
 from pathlib import Path
-from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
-from tf2_msgs.msg import TFMessage
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.inputs.bag import Bag, transform_topics
+from aquila_slam.inputs.bag import Bag
 from aquila_slam.inputs.messages import CLOUD
 from aquila_slam.inputs.recording import open_recording
 from aquila_slam.ros import conversions
 from aquila_slam.ros.lifetime import ConfiguredNode
-from aquila_slam.ros.sensor_topic import message_class
+from aquila_slam.ros.playback import BagPlayback, ScanPlayback
 from aquila_slam.ros.stage_node import WATCH_PERIOD
 from aquila_slam.ros.sync_node import USUAL_LIDAR_TOPIC
 
-DEPTH = 100
 CLOCK_PERIOD = 0.02  # s
 SETTLING = 3 * WATCH_PERIOD  # s, for the nodes to find the radar at the start and to finish at the end
 
@@ -35,10 +27,15 @@ class ReplayNode(ConfiguredNode):
         self._speed, self._loop = given.get("speed", 1.0), given.get("loop", False)
         if not isinstance(self._speed, int | float) or not self._speed > 0:
             raise UserError(f"The speed cannot be {self._speed!r}. Give a positive number.")
-        bag = open_recording(Path(str(given.get("bag", ""))).expanduser(), self.settings)
-        if not isinstance(bag, Bag) or bag.sensor_types[bag.lidar_topic] != CLOUD:
+        recording = open_recording(Path(str(given.get("bag", ""))).expanduser(), self.settings)
+        topic = self.settings.lidar_topic or USUAL_LIDAR_TOPIC
+        self._playback: BagPlayback | ScanPlayback
+        if not isinstance(recording, Bag):
+            self._playback = ScanPlayback(self, recording, topic)
+        elif recording.sensor_types[recording.lidar_topic] == CLOUD:
+            self._playback = BagPlayback(self, recording, topic, self.settings.map_frame)
+        else:
             raise UserError(f"{given.get('bag')} is no bag of clouds. Map it with aquila-slam run.")
-        self._bag, self._outputs = bag, self._advertise(bag)
         self._clock_output = self.create_publisher(Clock, "/clock", 1)
         self._save_map = self.create_client(Trigger, "aquila_slam/save_map")
         self.every(WATCH_PERIOD, lambda: None)  # so that the executor looks up and sees a signal
@@ -47,53 +44,28 @@ class ReplayNode(ConfiguredNode):
     def finish(self) -> None:
         self._player.join()
 
-    def _advertise(self, bag: Bag) -> dict[str, Any]:
-        outputs = {}
-        for topic, kind in bag.sensor_types.items():
-            name = self.settings.lidar_topic or USUAL_LIDAR_TOPIC if topic == bag.lidar_topic else topic
-            try:
-                outputs[topic] = self.create_publisher(message_class(kind), name, DEPTH)
-            except UserError as error:
-                self.get_logger().warning(f"Not playing {topic}. {error}")
-        for topic in transform_topics(bag.storage):
-            fixed = topic.endswith("tf_static")
-            durability = DurabilityPolicy.TRANSIENT_LOCAL if fixed else DurabilityPolicy.VOLATILE
-            profile = QoSProfile(depth=DEPTH, durability=durability)
-            outputs[topic] = self.create_publisher(TFMessage, "/tf_static" if fixed else "/tf", profile)
-        return outputs
-
     def _play(self) -> None:
-        while not self._outputs[self._bag.lidar_topic].get_subscription_count():
+        while not self._playback.lidar.get_subscription_count():
             if self.stopping.wait(WATCH_PERIOD):
                 return
         self.stopping.wait(SETTLING)
         while self._play_once() and self._loop:
             pass
         if not self.stopping.wait(SETTLING):
-            self.get_logger().info("The bag has ended.")
+            self.get_logger().info("The recording has ended.")
             self._save_map.call_async(Trigger.Request())
 
     def _play_once(self) -> bool:
         """False if it was stopped."""
         origin, ticked = None, -CLOCK_PERIOD
-        for stored in self._bag.storage.read(*self._outputs):
-            topic, recorded_at, data = stored.topic, stored.time, stored.cdr()
-            if origin is None and topic in self._bag.sensor_types:  # /tf_static may be far older
-                origin = time.monotonic() - recorded_at / self._speed
+        for cue in self._playback:
+            if origin is None and cue.is_sensor:  # /tf_static may be far older
+                origin = time.monotonic() - cue.time / self._speed
             if self.stopping.wait(
-                0.0 if origin is None else origin + recorded_at / self._speed - time.monotonic()
+                0.0 if origin is None else origin + cue.time / self._speed - time.monotonic()
             ):
                 return False
-            if origin is not None and recorded_at - ticked >= CLOCK_PERIOD:
-                self._clock_output.publish(Clock(clock=conversions.header(ticked := recorded_at, "").stamp))
-            self._outputs[topic].publish(data if topic in self._bag.sensor_types else self._without_map(data))
+            if origin is not None and cue.time - ticked >= CLOCK_PERIOD:
+                self._clock_output.publish(Clock(clock=conversions.header(ticked := cue.time, "").stamp))
+            cue.publisher.publish(cue.message)
         return True
-
-    def _without_map(self, data: bytes) -> TFMessage:
-        """Whatever localised the robot at the time gives way to us."""
-        transforms = deserialize_message(data, TFMessage).transforms
-        return TFMessage(
-            transforms=[
-                each for each in transforms if each.header.frame_id.lstrip("/") != self.settings.map_frame
-            ]
-        )

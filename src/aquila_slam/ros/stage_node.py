@@ -9,10 +9,10 @@ from std_msgs.msg import Header
 
 from aquila_slam.core.logbook import Logbook
 from aquila_slam.jobs.warm_up import is_ready, warm_up
+from aquila_slam.pipeline import STAGES
 from aquila_slam.ros.health import Health
 from aquila_slam.ros.lifetime import ConfiguredNode
 from aquila_slam.ros.links import Inlet, Outlet
-from aquila_slam.ros.wire import Wire
 
 WATCH_PERIOD = 0.5  # s
 SILENCE = 2.0  # s
@@ -21,14 +21,14 @@ SILENCE = 2.0  # s
 class StageNode(ConfiguredNode):
     """Callbacks only queue. So a slow stage costs the oldest scans, each one counted, not more delay."""
 
-    def __init__(self, stage: str, hears: Wire | None, sends: Wire | None) -> None:
+    def __init__(self, stage: str) -> None:
         super().__init__(f"{stage}_node")
         self.stage, self.logbook, self.health = stage, Logbook(), Health(self)
         if not is_ready():
             self.get_logger().info("Compiling the kernels, once for this machine. That takes about a minute.")
         warm_up(stage)
-        self.outlet = Outlet(self, sends) if sends else None
-        self._hears, self._listening = hears, False
+        self.outlet = Outlet(self, stage) if stage != STAGES[-1] else None
+        self._hears, self._listening = (None, *STAGES)[STAGES.index(stage)], False
         self._queue: queue.Queue[tuple[Header, Any]] = queue.Queue(self.settings.queue_size)
         self._heard_at = time.monotonic()
         self._worker = self.in_background(self._work)
@@ -44,7 +44,7 @@ class StageNode(ConfiguredNode):
     def watch(self, silent: bool) -> None:
         """Look for trouble. `silent` says that no scan has come for a while."""
         if silent and self._hears:
-            self.health.warn("input", f"No scans are coming from {self._hears.stage}_node.")
+            self.health.warn("input", f"No scans are coming from {self._hears}_node.")
 
     def accept(self, header: Header, record: Any) -> None:
         self._heard_at = time.monotonic()

@@ -12,12 +12,11 @@ from aquila_slam.inputs.messages import CLOUD, decode_cloud, stamp_of
 from aquila_slam.inputs.topics import radar_frame
 from aquila_slam.ros import conversions
 from aquila_slam.ros.aid_inputs import AidInputs
-from aquila_slam.ros.links import DEPTH, hear_estimates
+from aquila_slam.ros.links import DEPTH, hear_feedback
 from aquila_slam.ros.mounts import Mounts
 from aquila_slam.ros.radar_input import CLOCK_GAP, RadarInput
 from aquila_slam.ros.sensor_topic import SensorTopic, published_topics
 from aquila_slam.ros.stage_node import StageNode
-from aquila_slam.ros.wire import SYNCED
 from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
 USUAL_LIDAR_TOPIC = "/velodyne_points"
@@ -26,13 +25,13 @@ MOUNT_WAIT = 0.3  # s for which the first scan waits for tf, since it fixes the 
 
 class SyncNode(StageNode):
     def __init__(self) -> None:
-        super().__init__("sync", None, SYNCED)
+        super().__init__("sync")
         self._mounts, self._radar = Mounts(self), RadarInput(self)
         self._aids = AidInputs(self, self._mounts)
         self._synchronizer = Synchronizer(self.settings, Rig())
         self._started = self._radar_placed = False
         self._lidar_stamp, self._signs = -math.inf, (0.0, 0.0)
-        hear_estimates(self, self._synchronizer.learn)
+        hear_feedback(self, "segmentation", self._synchronizer.learn)
 
     def listen(self) -> None:
         self._radar.watch(None)

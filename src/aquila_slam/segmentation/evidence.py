@@ -26,7 +26,7 @@ WHOLLY = 0.4  # of an object
 STILL = 0.25  # s in place
 
 
-class Frame(NamedTuple):
+class Snapshot(NamedTuple):
     """A scan as the history keeps it. Pixels are flat."""
 
     estimate: Estimate
@@ -37,12 +37,14 @@ class Frame(NamedTuple):
     view: View
 
     @staticmethod
-    def of(image: RangeImage, estimate: Estimate, objects: np.ndarray) -> "Frame":
+    def of(image: RangeImage, estimate: Estimate, objects: np.ndarray) -> "Snapshot":
         xyz = deskew(estimate.motion, image.xyz.reshape(-1, 3), image.time.ravel())
         filled, beam, off_ground = _by_column(image.range, objects)
         depth = np.zeros(len(filled), np.float32)
         view = make_view(xyz.take(filled, axis=0), beam, depth, len(image.range))
-        return Frame(estimate, image.range.ravel(), objects, off_ground, xyz.take(off_ground, axis=0), view)
+        return Snapshot(
+            estimate, image.range.ravel(), objects, off_ground, xyz.take(off_ground, axis=0), view
+        )
 
     def keeps_pace_with(self, ranges: np.ndarray) -> np.ndarray:
         """The pixels of another range image in which the range is much the same as here."""
@@ -84,24 +86,36 @@ class History:
     """The last few seconds of scans."""
 
     def __init__(self) -> None:
-        self.frames: deque[Frame] = deque()
+        self.snapshots: deque[Snapshot] = deque()
+        self._unsettled: dict[float, RangeImage] = {}  # by stamp
 
-    def add(self, frame: Frame) -> None:
-        self.frames.append(frame)
-        while frame.estimate.stamp - self.frames[0].estimate.stamp > AGES[-1]:
-            self.frames.popleft()
+    def revise(self, estimates: list[Estimate]) -> None:
+        """Take the odometry's corrections to the past."""
+        revised = {each.stamp: each for each in estimates if each.stamp in self._unsettled}
+        for index, old in enumerate(list(self.snapshots)):
+            if estimate := revised.get(old.estimate.stamp):
+                self.snapshots[index] = Snapshot.of(self._unsettled[estimate.stamp], estimate, old.objects)
 
-    def evidence(self, now: Frame, height: np.ndarray, radar: np.ndarray, up: np.ndarray) -> Evidence:
-        ages = np.array([now.estimate.stamp - frame.estimate.stamp for frame in self.frames])
-        chosen = sorted({np.abs(ages - age).argmin() for age in AGES if self.frames}, reverse=True)
-        residuals = np.array([_residuals(now, self.frames[index]) for index in chosen], np.float32)
+    def add(self, snapshot: Snapshot, image: RangeImage | None = None) -> None:
+        """With its image, if its estimate may yet be revised."""
+        self._unsettled = {} if image is None else self._unsettled | {snapshot.estimate.stamp: image}
+        self.snapshots.append(snapshot)
+        while snapshot.estimate.stamp - self.snapshots[0].estimate.stamp > AGES[-1]:
+            self.snapshots.popleft()
+
+    def evidence(self, now: Snapshot, height: np.ndarray, radar: np.ndarray, up: np.ndarray) -> Evidence:
+        ages = np.array([now.estimate.stamp - snapshot.estimate.stamp for snapshot in self.snapshots])
+        chosen = sorted({np.abs(ages - age).argmin() for age in AGES if self.snapshots}, reverse=True)
+        residuals = np.array([_residuals(now, self.snapshots[index]) for index in chosen], np.float32)
         residuals = residuals.reshape(len(chosen), len(now.range))
         entered, receding, standing_for = _read_residuals(residuals, ages[chosen])
         # A thing recedes as a whole. A strip of wall that a mover has just uncovered only seems to.
         slots = now.objects + 1
         share = np.bincount(slots, entered | receding) / np.maximum(np.bincount(slots), 1)
         arrived = entered | (receding & (share > WHOLLY).take(slots))
-        pacing, vacated = _pacing(self.frames[np.abs(ages - VACATING_AGE).argmin()] if chosen else now, now)
+        pacing, vacated = _pacing(
+            self.snapshots[np.abs(ages - VACATING_AGE).argmin()] if chosen else now, now
+        )
         doppler = _doppler_votes(now, radar, up)
         doppler[(doppler > 0) & (standing_for > STILL) & ~arrived] = 0  # a mirror image, or a mover beside it
         return Evidence(
@@ -117,14 +131,14 @@ class History:
         )
 
 
-def _residuals(seen: Frame, seer: Frame) -> np.ndarray:
+def _residuals(seen: Snapshot, seer: Snapshot) -> np.ndarray:
     residuals = np.full(len(seen.range), np.nan, np.float32)
     T_seer_seen = se3.between(seer.estimate.motion.pose, seen.estimate.motion.pose)
     residuals[seen.off_ground] = look(seer.view, T_seer_seen, seen.xyz, REACH)
     return residuals
 
 
-def _pacing(then: Frame, now: Frame) -> tuple[np.ndarray, np.ndarray]:
+def _pacing(then: Snapshot, now: Snapshot) -> tuple[np.ndarray, np.ndarray]:
     """A bus alongside and ahead may never enter space seen empty, but its tail leaves some."""
     travel = np.linalg.norm(now.estimate.motion.pose[:3, 3] - then.estimate.motion.pose[:3, 3])
     if travel < VACATING_TRAVEL or len(then.range) != len(now.range):
@@ -151,7 +165,7 @@ def _shares_gone(residuals: np.ndarray, objects: np.ndarray) -> np.ndarray:
     return shares
 
 
-def _doppler_votes(now: Frame, radar: np.ndarray, up: np.ndarray) -> np.ndarray:
+def _doppler_votes(now: Snapshot, radar: np.ndarray, up: np.ndarray) -> np.ndarray:
     votes, twist = np.zeros(len(now.range), np.int8), now.estimate.motion.twist
     if len(radar) and now.estimate.knows_twist:
         found = supporting_points(radar, now.xyz, np.ones(len(now.xyz), bool), up)

@@ -4,9 +4,9 @@ import numpy as np
 
 from aquila_slam.core.extents import LONGEST_MOVER, extents
 from aquila_slam.core.range_image import COLUMNS, RangeImage
+from aquila_slam.perception.objects import find_objects
 from aquila_slam.segmentation.channels import STANDING
 from aquila_slam.segmentation.evidence import Evidence
-from aquila_slam.segmentation.objects import find_objects
 
 VACATED_SHARE = 0.1
 MOVING_SHARE = 0.25  # of an object's pixels

@@ -1,28 +1,25 @@
-"""Mark the points of a scan that move."""
+"""Find a scan's pose, and then mark the points that move."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from aquila_slam.core import se3
-from aquila_slam.core.motion import deskew
-from aquila_slam.core.range_image import RangeImage, range_image
-from aquila_slam.core.records import SegmentedScan, SyncedScan
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.range_image import RangeImage
+from aquila_slam.core.records import Support
 from aquila_slam.core.settings import Settings
-from aquila_slam.odometry.features import extract_features, without_times
-from aquila_slam.segmentation.alignment import QuickAlignment
-from aquila_slam.segmentation.body import Body
-from aquila_slam.segmentation.companions import Companions
-from aquila_slam.segmentation.evidence import Evidence, Frame, History
-from aquila_slam.segmentation.first_ground import first_ground
-from aquila_slam.segmentation.ground import find_ground
+from aquila_slam.estimation.movers import Movers
+from aquila_slam.estimation.odometry import Odometry
+from aquila_slam.perception.objects import parted
+from aquila_slam.perception.scene import Scene
+from aquila_slam.segmentation.evidence import Evidence, History, Snapshot
 from aquila_slam.segmentation.network import Network
-from aquila_slam.segmentation.objects import find_objects, parted
 from aquila_slam.segmentation.rule import plain_rule
+from aquila_slam.segmentation.self_filter import SelfFilter
 from aquila_slam.segmentation.walls import wall_ages
 
-Judge = Callable[[Evidence, RangeImage], np.ndarray]  # whether each pixel moves
+type Judge = Callable[[Evidence, RangeImage], np.ndarray]  # whether each pixel moves
 
 
 def judge_of(model: str) -> Judge:
@@ -33,62 +30,40 @@ def judge_of(model: str) -> Judge:
 
 class Segmenter:
     def __init__(self, settings: Settings, judge: Judge | None = None) -> None:
-        self._settings, self._judge = settings, judge or judge_of(settings.model)
-        self._forget()
+        self._odometry, self._judge = Odometry(settings), judge or judge_of(settings.model)
+        self._history, self._self_filter = History(), SelfFilter()
 
-    def _forget(self) -> None:
-        self._history = History()
-        self._first_image: RangeImage | None = None
-        self._companions, self._body = Companions(), Body()
+    def process(self, frame: Frame, movers: Movers | None = None) -> Frame:
+        """`movers` are the tracks of some scans before, for the odometry."""
+        frame, scene = self._odometry.register(frame, movers)
+        if not frame.estimate.knows_twist:  # the odometry has only just begun
+            self._history = History()
+        self._history.revise(frame.revised)
+        lost = frame.estimate.support == Support.LOST  # so there is no telling what has moved
+        frame = frame.adding(self._layers(frame, scene, History() if lost else self._history))
+        self._odometry.insert(frame["moving"])
+        return frame
 
-    def process(self, scan: SyncedScan) -> SegmentedScan:
-        sweep, image = scan.sweep, range_image(scan.sweep)
-        if self._history.frames and scan.stamp <= self._history.frames[-1].estimate.stamp:
-            self._forget()
-        if not self._history.frames:
-            self._begin(scan, image)
-        is_ground, height = find_ground(image, self._T_ground_lidar)
-        objects = find_objects(image, (image.range > 0) & ~is_ground)
-
-        features = extract_features(image, self._up)
-        companion = self._companions.among(image.range.ravel())[features["pixel"]]
-        estimate = self._alignment.align(features.compress(~companion), scan)
-        if not self._alignment.skewed:
-            sweep, features = sweep._replace(time=np.zeros_like(sweep.time)), without_times(features)
-            image = image._replace(time=np.zeros_like(image.time))
-        if self._first_image and self._alignment.previous:  # its twist is known at last
-            first = self._history.frames.pop()
-            self._history.add(Frame.of(self._first_image, self._alignment.previous, first.objects))
-        self._first_image = None if self._history.frames else image
-
-        own = self._body.pixels(image.range.ravel(), objects, estimate.motion.pose)
+    def _layers(self, frame: Frame, scene: Scene, history: History) -> dict[str, np.ndarray]:
+        image, height, objects, up = scene.image, scene.height, scene.objects, frame.up.copy()
+        own = self._self_filter.pixels(image.range.ravel(), objects, frame.estimate.motion.pose)
         objects[own], height.ravel()[own] = -1, 0.0  # it moves, but is no obstacle and no target
-        frame = Frame.of(image, estimate, objects)
-        evidence = self._history.evidence(frame, height, scan.trusted_radar, self._up)
-        others = (self._judge if self._up[2] > 0 else self._judge_upside_down)(evidence, image) & ~own
-        walled = wall_ages(image, evidence, others, self._up)
+        now = Snapshot.of(image, frame.estimate, objects)
+        radar = frame.radar if frame.trusts_radar and history.snapshots else frame.radar[:0]
+        evidence = history.evidence(now, height, radar, up)
+        others = (self._judge if up[2] > 0 else self._judge_upside_down)(evidence, image) & ~own
+        walled = wall_ages(image, evidence, others, up)
         others &= walled == 0
-        moving = others | own
         # The history takes no verdicts, so that a mistake cannot become evidence for itself.
-        self._history.add(frame._replace(objects=parted(image, objects, evidence.arrived)))
-        self._companions.update(frame, moving)
-        self._alignment.insert(features.compress(~companion & ~moving[features["pixel"]]))
-        point_in_pixel = np.zeros(image.range.size + 1, np.int64)
-        point_in_pixel[image.pixel] = np.arange(len(image.pixel))
-        return SegmentedScan(
-            synced=scan,
-            sweep=sweep,
-            estimate=estimate,
-            mount=self._mount,
-            began=self._began,
-            xyz=deskew(estimate.motion, sweep.xyz, sweep.time),
-            height=image.to_points(height),
-            object=image.to_points(parted(image, objects, others), -1),
-            moving=image.to_points(moving),
-            standing_for=image.to_points(np.maximum(evidence.standing_for, walled)),
-            features=features,
-            feature_points=point_in_pixel[features["pixel"]],
+        history.add(
+            now._replace(objects=parted(image, objects, evidence.arrived)), None if frame.settled else image
         )
+        return {
+            "height": image.to_points(height),
+            "object": image.to_points(parted(image, objects, others).astype(np.int32), -1),
+            "moving": image.to_points(others | own),
+            "standing_for": image.to_points(np.maximum(evidence.standing_for, walled)),
+        }
 
     def _judge_upside_down(self, evidence: Evidence, image: RangeImage) -> np.ndarray:
         """A judge expects feet in the first rows."""
@@ -98,9 +73,3 @@ class Segmenter:
         )
         upright = image._replace(xyz=image.xyz[::-1].copy(), range=image.range[::-1].copy())
         return self._judge(flipped, upright).take(order)
-
-    def _begin(self, scan: SyncedScan, image: RangeImage) -> None:
-        T_map_lidar, height = first_ground(image, scan.T_base_lidar)
-        self._mount, self._began, self._up = T_map_lidar, scan.stamp, T_map_lidar[2, :3].copy()
-        self._T_ground_lidar = se3.levelling(self._up, height)
-        self._alignment = QuickAlignment(self._settings, T_map_lidar, scan.times_inferred)

@@ -14,12 +14,14 @@ from aquila_slam.core import se3
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.records import TargetClass
 from aquila_slam.evaluation.truth import TRUTH_VERSION, points_file
+from aquila_slam.inputs.aids import TYPES
 from aquila_slam.inputs.messages import CLOUD, POINT_FIELD_TYPES
 from aquila_slam.inputs.radars import RADAR
 from aquila_slam.inputs.storage import known_types
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.trajectories import write_tum
-from aquila_slam.simulation.simulator import LidarMessage, Simulator
+from aquila_slam.simulation.imu import T_BASE_IMU
+from aquila_slam.simulation.simulator import ImuMessage, LidarMessage, Simulator
 
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 _NEVER = QosTime(0, 0)
@@ -60,6 +62,14 @@ class Messages:
             for each in targets
         ]
         return self.make("radar_msgs/RadarScan", self.header(stamp, "radar"), returns)
+
+    def imu(self, stamp: float, turn_rate: np.ndarray, force: np.ndarray) -> Any:
+        unknown, unstated = np.r_[-1.0, np.zeros(8)], np.zeros(9)
+        level = self.make("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0)
+        turning, felt = (self.make("geometry_msgs/Vector3", *each) for each in (turn_rate, force))
+        return self.make(
+            "sensor_msgs/Imu", self.header(stamp, "imu"), level, unknown, turning, unstated, felt, unstated
+        )
 
     def mounts(self, stamp: float, **T_base_sensor: np.ndarray) -> Any:
         transforms = []
@@ -107,8 +117,10 @@ def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Calla
                 connection, int(arrival * 1e9), messages.store.serialize_cdr(message, connection.msgtype)
             )
 
+        imu = simulator.has_imu and writer.add_connection("/imu/data", TYPES["imu"], typestore=messages.store)
+        others = {"imu": T_BASE_IMU} if imu else {}
         start, T_base_radar = simulator.trajectory().stamps[0], rig.T_base_lidar @ rig.T_lidar_radar
-        write(mounts, start, messages.mounts(start, velodyne=rig.T_base_lidar, radar=T_base_radar))
+        write(mounts, start, messages.mounts(start, velodyne=rig.T_base_lidar, radar=T_base_radar, **others))
         radar_rows, scans = csv.writer(radar_file), 0
         radar_rows.writerow(["stamp", "index", "radial_speed", "class"])
         for message in simulator.messages():
@@ -117,6 +129,8 @@ def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Calla
                 np.save(points_file(truth, scans), message.truth)
                 scans += 1
                 on_scan()
+            elif isinstance(message, ImuMessage):
+                write(imu, message.arrival, messages.imu(message.arrival, message.turn_rate, message.force))
             else:
                 write(radar, message.arrival, messages.radar(message.arrival, message.targets))
                 radar_rows.writerows(

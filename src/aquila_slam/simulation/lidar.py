@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from aquila_slam.evaluation.truth import POINT_TRUTH, PointClass
 from aquila_slam.simulation.robot import Robot
@@ -41,6 +42,12 @@ class Lidar:
     dark_dropouts: float = 0.0  # on dark surfaces
     mixed_edges: float = 0.0  # the share of returns at an edge that fall between the two surfaces
     miscalibration: float = 0.0  # m in each laser's range, and a tenth of that in radians in its azimuth
+    elevation_error: float = 0.0  # rad, of each laser
+    grazing_error: float = (
+        0.0  # of its range, by which a return from ground a degree off the beam reads short
+    )
+    roll: float = 0.0  # rad, of the mount: a quarter turn lays it on its side
+    by_ring: bool = False  # as KITTI stores a turn: see `_by_ring`
 
     def scan(
         self, world: World, robot: Robot, start: float, rng: np.random.Generator
@@ -51,10 +58,13 @@ class Lidar:
         firings = start + FIRING_PERIOD * np.arange(FIRINGS)
         times = firings[:, None] + BURST / lasers * np.arange(lasers)
         azimuth = (-2 * np.pi * (TURNS_PER_SECOND * times % 1.0)).astype(np.float32)
+        if self.by_ring:
+            azimuth = (-np.pi - 2 * np.pi * (times - start) / SCAN_PERIOD).astype(np.float32) % -(2 * np.pi)
         beams = _directions(azimuth, self.elevations[rings])
+        aimed = _directions(azimuth, self.elevations[rings] + self.elevation_error * np.cos(5.0 * rings**2))
         poses = robot.poses(firings) @ robot.T_base_lidar
         origins = np.repeat(poses[:, :3, 3], lasers, axis=0)
-        directions = (beams @ poses[:, :3, :3].transpose(0, 2, 1)).reshape(-1, 3)
+        directions = (aimed @ poses[:, :3, :3].transpose(0, 2, 1)).reshape(-1, 3)
         middle, count = start + SCAN_PERIOD / 2, times.size
         shapes = world.shapes_at(middle)
         rays = Rays(origins, directions, times.ravel() - middle, rng.exponential(size=count))
@@ -67,6 +77,8 @@ class Lidar:
         )
         kept = np.flatnonzero((met != NOTHING) & (lengths > MIN_RANGE) & ~dropped)
         measured = self._blended(lengths, rng)[kept] + rng.normal(0, self.range_noise, len(kept))
+        steepness = np.maximum(np.abs(directions[kept, 2]) / np.radians(1.0), 1.0)
+        measured -= (met[kept] == GROUND) * self.grazing_error * lengths[kept] / steepness
         if self.miscalibration:
             errors = self.miscalibration * np.sin(7.0 * rings**2)
             measured += errors[kept % lasers]
@@ -76,7 +88,8 @@ class Lidar:
         points["intensity"] = albedo[kept] * rng.uniform(0.8, 1.2, len(kept))
         points["ring"], points["time"] = rings[kept % lasers], times.ravel()[kept] - stamp
         hits = origins.take(kept, axis=0) + directions.take(kept, axis=0) * lengths[kept, None]
-        return stamp, points, _truth(shapes, met[kept], hits[:, 2] - ground_height(world.terrain, hits))
+        truth = _truth(shapes, met[kept], hits[:, 2] - ground_height(world.terrain, hits))
+        return (middle, *_by_ring(points, truth)) if self.by_ring else (stamp, points, truth)
 
     def _blended(self, lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if not self.mixed_edges:
@@ -86,6 +99,21 @@ class Lidar:
         return lengths + step * at_edge * (rng.random(len(step)) < self.mixed_edges) * rng.uniform(
             0, 0.5, len(step)
         )
+
+
+WORN = Lidar(
+    dark_dropouts=0.3,
+    mixed_edges=0.5,
+    miscalibration=0.015,
+    elevation_error=np.radians(0.1),
+    grazing_error=0.01,
+)
+
+
+def _by_ring(points: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With no times or rings, each ring in turn, anticlockwise from ahead. The sweep ran clockwise from behind."""
+    order = np.lexsort((np.arctan2(points["y"], points["x"]) % (2 * np.pi), -points["ring"].astype(int)))
+    return repack_fields(points[["x", "y", "z", "intensity"]])[order], truth[order]
 
 
 def _directions(azimuth: np.ndarray, elevations: np.ndarray) -> np.ndarray:

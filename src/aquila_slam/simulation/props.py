@@ -22,6 +22,11 @@ def building(rng: Generator, sides: tuple[float, float]) -> Parts:
     return box(length, width, height + 2.0, lift=-2.0)
 
 
+def shed(rng: Generator) -> Parts:
+    length, width, height = rng.uniform(3, 9, 3)
+    return box(length, width, height, lift=-0.5)
+
+
 def pole(rng: Generator) -> Parts:
     width = rng.uniform(0.08, 0.3)
     return [shape(Kind.CYLINDER, (0, 0, -0.3), (width, width, rng.uniform(2.5, 8.0)))]
@@ -32,6 +37,14 @@ def tree(rng: Generator) -> Parts:
     return [
         shape(Kind.CYLINDER, (0, 0, -0.3), (trunk, trunk, height + 1.0)),
         shape(Kind.ELLIPSOID, (0, 0, height), (crown, crown, crown), depth=rng.uniform(0.2, 1.0)),
+    ]
+
+
+def sapling(rng: Generator) -> Parts:
+    trunk, height, crown = rng.uniform(0.08, 0.2), rng.uniform(0.8, 1.4), rng.uniform(1.2, 2.2)
+    return [
+        shape(Kind.CYLINDER, (0, 0, -0.3), (trunk, trunk, height + 0.6)),
+        shape(Kind.ELLIPSOID, (0, 0, height), (crown, crown, crown), depth=rng.uniform(0.2, 0.6)),
     ]
 
 

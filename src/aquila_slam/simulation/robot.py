@@ -16,7 +16,12 @@ class Robot:
     """Its wheels follow the terrain, and its body shakes as it drives."""
 
     def __init__(
-        self, world: World, rng: np.random.Generator, lidar_heights: tuple[float, float], lidar_tilt: float
+        self,
+        world: World,
+        rng: np.random.Generator,
+        lidar_heights: tuple[float, float],
+        lidar_tilt: float,
+        lidar_roll: float = 0.0,
     ) -> None:
         route = world.route
         self.times = np.arange(len(route.xy)) * TICK
@@ -27,8 +32,12 @@ class Robot:
         )
         tilt = np.arctan(np.c_[back - front, port - starboard] / (2 * HALF_WHEELBASE))
         hertz, phase = rng.uniform(0.7, 4.0, (3, 3)), rng.uniform(0, 7, (3, 3))
-        shake = np.sin(2 * np.pi * hertz * self.times[:, None, None] + phase).sum(axis=2)
-        shake *= np.minimum(np.gradient(route.travelled, TICK), 1.0)[:, None]
+        pace, cycles = (
+            np.minimum(np.gradient(route.travelled, TICK), 1.0)[:, None],
+            hertz * self.times[:, None, None],
+        )
+        shake, jolts = (pace * np.sin(turn * cycles + phase).sum(axis=2) for turn in (2 * np.pi, 4 * np.pi))
+        tilt += world.jolt * jolts[:, :2]
         self._poses = np.tile(np.eye(4), (len(self.times), 1, 1))
         self._poses[:, :3, :3] = Rotation.from_euler(
             "ZYX", np.c_[route.yaw, tilt + SHAKE * shake[:, :2]]
@@ -40,6 +49,7 @@ class Robot:
             np.r_[rng.normal(0, lidar_tilt, 2), 0],
         )
         self.T_base_lidar = lidar @ se3.from_parts((0, 0, 0), (0, 0, rng.uniform(-np.pi, np.pi)))
+        self.T_base_lidar = self.T_base_lidar @ se3.from_parts((0, 0, 0), (lidar_roll, 0, 0))
         self.T_base_radar = se3.from_parts(
             rng.uniform((0.3, -0.1, 0.35), (0.6, 0.1, 0.6)), (0, 0, rng.normal(0, 0.03))
         )

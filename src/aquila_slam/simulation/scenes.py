@@ -1,42 +1,18 @@
 """Random layouts for each kind of scene."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from aquila_slam.simulation import props
+from aquila_slam.simulation.company import Escort, Group
 from aquila_slam.simulation.props import pick
 from aquila_slam.simulation.route import Driver
+from aquila_slam.simulation.sites import flat, rolling, room
 from aquila_slam.simulation.world import MOVER_TICK, World
 
 QUARTER = np.pi / 2
-
-
-def _flat(x: np.ndarray, _: np.ndarray) -> np.ndarray:
-    return np.zeros_like(x)
-
-
-def _rolling(rng: Generator, slope: float) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """Three crossing swells, each no steeper than `slope`."""
-    waves = rng.uniform((2 * np.pi / 70, 0, 0), (2 * np.pi / 20, np.pi, 2 * np.pi), (3, 3))
-    return lambda x, y: np.sum(
-        [slope / k * np.sin(k * (x * np.cos(way) + y * np.sin(way)) + phase) for k, way, phase in waves],
-        axis=0,
-    )
-
-
-def _wall(world: World, start: tuple[float, float], end: tuple[float, float], height: float) -> None:
-    dx, dy = np.subtract(end, start)
-    world.place(props.box(np.hypot(dx, dy) + 0.2, 0.2, height), np.add(start, end) / 2, np.arctan2(dy, dx))
-
-
-def _room(world: World, corners: list[tuple[float, float]], height: float) -> None:
-    for start, end in zip(corners, corners[1:] + corners[:1], strict=True):
-        _wall(world, start, end, height)
-    length, width = np.ptp(corners, axis=0)
-    world.place(props.box(length, width, 0.2, height), np.min(corners, axis=0) + (length / 2, width / 2))
 
 
 def _progress(world: World, speed: float, pauses: int) -> np.ndarray:
@@ -78,7 +54,7 @@ def still(rng: Generator) -> World:
     driver.straight(width / 2).wait(rng.uniform(2, 5)).straight(width / 2).turn(side * QUARTER, radius)
     driver.straight(length + radius).spin(side * pick(rng, 1, -3) * QUARTER, rng.uniform(0.7, 1.5))
     driver.straight(width + radius).turn(side * QUARTER, radius)
-    world = World(rng, driver.route(rng, weave=0.05), _rolling(rng, rng.uniform(0.015, 0.035)))
+    world = World(rng, driver.route(rng, weave=0.05), rolling(rng, rng.uniform(0.015, 0.035)))
     centre = np.array([length / 2, side * (width / 2 + radius)])
     world.place(props.box(length - 8, width - 10, rng.uniform(6, 14), -2.0), centre)
     world.place(props.box(8, width - 6, rng.uniform(5, 9), -2.0), centre + (rng.uniform(-10, 10), 0))
@@ -102,11 +78,11 @@ def convoy(rng: Generator) -> World:
     first, bend = rng.uniform(40, 75), rng.uniform(-0.1, 0.1)
     driver = Driver(rng.uniform(3.0, 6.0), response=rng.uniform(3.0, 6.0)).wait(rng.uniform(3.0, 4.5))
     driver.straight(first).wait(rng.uniform(6, 9)).turn(bend, 15 / abs(bend)).straight(110 - first)
-    world = World(rng, driver.wait(3.0).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.0, 0.006)))
-    world.scatter(props.pole, (16, 40), 7, 11, overrun=50)
-    world.scatter(props.tree, (12, 45), 9, 30, overrun=50)
-    world.scatter(partial(props.building, sides=(3, 9)), (3, 12), 18, 40, overrun=50)
-    places = [(props.bus, rng.uniform(-6, 6), side * rng.uniform(3.0, 5.0)) for side in (-1, 1)]
+    world = World(rng, driver.wait(3.0).route(rng, weave=0.01), rolling(rng, rng.uniform(0.0, 0.006)))
+    world.scatter(props.pole, (8, 16), 7, 11)
+    world.scatter(props.tree, (6, 16), 9, 30)
+    world.scatter(props.shed, (1, 5), 18, 40)
+    places = [(props.bus, rng.uniform(-3, 3), side * rng.uniform(2.8, 4.0)) for side in (-1, 1)]
     places += [(props.car, side * rng.uniform(6, 11), rng.uniform(-0.3, 0.3)) for side in (-1, 1)]
     for make, ahead, left in places:
         along = world.robot_travelled + ahead + _sway(world, pick(rng, 0.0, 0.5))
@@ -118,10 +94,10 @@ def corridor(rng: Generator) -> World:
     """70 m of bare corridor with one corner. Four people and a cart keep pace; others come the other way."""
     first, side, half = rng.uniform(28, 42), pick(rng, -1, 1), rng.uniform(1.2, 1.6)
     driver = Driver(1.1).wait(rng.uniform(0.5, 2)).straight(first - 1).turn(side * QUARTER, 1.0)
-    world = World(rng, driver.straight(69 - first).route(rng, weave=0.04), _flat)
+    world = World(rng, driver.straight(69 - first).route(rng, weave=0.04), flat)
     back, end = -rng.uniform(5, 8), side * (70 - first + rng.uniform(6, 9))
     corners = [(back, -half * side), (first + half, -half * side), (first + half, end), (first - half, end)]
-    _room(world, [*corners, (first - half, half * side), (back, half * side)], rng.uniform(2.4, 3.2))
+    room(world, [*corners, (first - half, half * side), (back, half * side)], rng.uniform(2.4, 3.2))
     for ahead, make in zip(
         rng.permutation([-3.6, -2.0, 1.9, 3.2, 4.6]), [props.cart] + 4 * [props.person], strict=True
     ):
@@ -134,7 +110,7 @@ def corridor(rng: Generator) -> World:
 
 def tunnel(rng: Generator) -> World:
     """50 m of a corridor with no ends and no features, and nobody in it."""
-    world = World(rng, Driver(1.1).wait(1).straight(50).route(rng, weave=0.03), _flat)
+    world = World(rng, Driver(1.1).wait(1).straight(50).route(rng, weave=0.03), flat)
     for side in (-1.3, 1.3):
         world.place(props.box(600, 0.2, 2.6), (0, side))
     world.place(props.box(600, 3, 0.2, lift=2.6), (0, 0))
@@ -147,12 +123,12 @@ def warehouse(rng: Generator) -> World:
     driver = Driver(rng.uniform(1.0, 1.8)).wait(1.0)
     for side in (1, -1):
         driver.straight(bays * bay + 2).turn(side * np.pi, pitch / 2)
-    world = World(rng, driver.straight(bays * bay + 2).route(rng, weave=0.02), _flat)
+    world = World(rng, driver.straight(bays * bay + 2).route(rng, weave=0.02), flat)
     for row in range(-1, 5):
         for place in range(bays):
             world.place(props.rack(rng, bay), (1 + (place + 0.5) * bay, (row - 0.5) * pitch))
     low, high = (-7.0, -2.5 * pitch), (bays * bay + 9, 4.5 * pitch)
-    _room(world, [low, (high[0], low[1]), high, (low[0], high[1])], 7.0)
+    room(world, [low, (high[0], low[1]), high, (low[0], high[1])], 7.0)
     passers_by(world, (4, 12), lanes=(0.8, 1.1), cyclists=0.0)
     return world
 
@@ -176,10 +152,10 @@ def office(rng: Generator) -> World:
     length, width = rng.uniform(8, 22), rng.uniform(7, 14)
     driver = Driver(rng.uniform(0.4, 1.2)).wait(pick(rng, 1.0, 8.0, 25.0)).straight(length - 6)
     route = driver.spin(np.pi, rng.uniform(0.5, 1.5)).straight(length - 6).wait(3.0).route(rng, weave=0.05)
-    world = World(rng, route, _flat)
+    world = World(rng, route, flat)
     low, high = np.array([-3.0, -rng.uniform(1.5, width - 1.5)]), np.array([length - 3, 0.0])
     high[1] = low[1] + width
-    _room(
+    room(
         world,
         [(low[0], low[1]), (high[0], low[1]), (high[0], high[1]), (low[0], high[1])],
         rng.uniform(2.5, 4),
@@ -203,7 +179,7 @@ def street(rng: Generator) -> World:
     speed, bend = np.exp(rng.uniform(np.log(2.0), np.log(25.0))), rng.uniform(-0.9, 0.9)
     driver = Driver(speed, response=max(2.0, speed / 2)).wait(pick(rng, 0.1, 0.1, 15.0)).straight(8 * speed)
     route = driver.turn(bend / max(1.0, speed / 6), 8 * speed).straight(6 * speed).route(rng, weave=0.01)
-    world, many = World(rng, route, _rolling(rng, rng.uniform(0.0, 0.015))), int(route.length / 20) + 4
+    world, many = World(rng, route, rolling(rng, rng.uniform(0.0, 0.015))), int(route.length / 20) + 4
     world.scatter(partial(props.building, sides=(5, 16)), (many, 3 * many), 20, 35, overrun=30)
     for make in (props.tree, props.pole, props.bush, props.crate, props.person):
         world.scatter(make, (many // 2, 3 * many), 7, 16, overrun=30)
@@ -234,7 +210,7 @@ def town(rng: Generator) -> World:
     driver = Driver(speed, response=2.0).wait(2.0)
     for blocks, side in ((2, 1), (2, 1), (2, 1), (2, 1), (1, 1), (2, -1), (1, -1), (2, -1), (2, -1), (1, -1)):
         driver.straight(blocks * block - 2 * radius).turn(side * QUARTER, radius)
-    world = World(rng, driver.straight(20).route(rng, weave=0.01), _rolling(rng, rng.uniform(0.004, 0.012)))
+    world = World(rng, driver.straight(20).route(rng, weave=0.01), rolling(rng, rng.uniform(0.004, 0.012)))
     world.scatter(partial(props.building, sides=(8, 20)), (150, 200), 22, 36)
     for make in (props.tree, props.pole, props.car, props.bush):
         world.scatter(make, (150, 300), 7, 14)
@@ -242,7 +218,44 @@ def town(rng: Generator) -> World:
     return world
 
 
+def escort(rng: Generator) -> World:
+    """Traffic that pulls away with the robot, each vehicle in its own time."""
+    return Escort.drawn(rng)(rng)
+
+
+def group(rng: Generator) -> World:
+    """Down a corridor in a group with two carts."""
+    return Group.drawn(rng)(rng)
+
+
+def meadow(rng: Generator) -> World:
+    """A jolting ride over rough ground, among saplings and bushes. There is no wall, and nothing tall."""
+    driver, side = Driver(rng.uniform(1.2, 2.0), response=0.6).wait(2.0), pick(rng, -1, 1)
+    driver.straight(15).turn(side * np.pi, 2.5).straight(12).wait(1.0).turn(-side * QUARTER, 1.5)
+    hills, bumps = rolling(rng, 0.03), rolling(rng, 0.03, wavelengths=(2.5, 8.0))
+    world = World(rng, driver.straight(8).route(rng, weave=0.05), lambda x, y: hills(x, y) + bumps(x, y))
+    world.jolt = rng.uniform(0.005, 0.012)
+    world.scatter(props.sapling, (60, 90), 1.8, 20)
+    world.scatter(props.bush, (30, 60), 2.5, 20)
+    passers_by(world, (2, 5), lanes=(1.0, 4.0), cyclists=0.0)
+    return world
+
+
 SCENES = {
     make.__name__: make
-    for make in (crowd, still, convoy, corridor, tunnel, warehouse, ramps, office, street, town)
+    for make in (
+        crowd,
+        still,
+        convoy,
+        escort,
+        corridor,
+        group,
+        tunnel,
+        warehouse,
+        ramps,
+        meadow,
+        office,
+        street,
+        town,
+    )
 }

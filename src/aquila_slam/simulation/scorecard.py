@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.records import RadarScan, Scan, TargetClass
+from aquila_slam.core.records import Message, Scan, TargetClass
 from aquila_slam.core.tables import table
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore, grid_scores
 from aquila_slam.evaluation.tracks import MOVER, TrackScore
@@ -15,7 +15,7 @@ from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.points import compose_points
 from aquila_slam.outputs.tracks import in_map
 from aquila_slam.pipeline import Pipeline, Result
-from aquila_slam.simulation.simulator import EPOCH, LidarMessage, Simulator
+from aquila_slam.simulation.simulator import EPOCH, LidarMessage, RadarMessage, Simulator
 
 BRISK = 0.5  # m/s of radial speed
 GRID_RANGE = 20.0  # m
@@ -52,16 +52,16 @@ class Scorecard:
         grid = compose_grid(self.pipeline.mapper.atlas(), self.pipeline.settings)
         return score.scores() | grid_scores(grid, places[near], truth[near])
 
-    def _records(self) -> Iterator[Scan | RadarScan]:
+    def _records(self) -> Iterator[Message]:
         for message in self.simulator.messages():
             if isinstance(message, LidarMessage):
                 self._scans.append(message)
-            else:
+            elif isinstance(message, RadarMessage):
                 self._true_targets.append(message.targets)
             yield message.record()
 
     def _add(self, scan: Scan, result: Result, truth: np.ndarray) -> None:
-        assert scan.time is not None and result.estimate
+        assert scan.time is not None and result.estimate and result.scan.targets
         near = np.flatnonzero(np.linalg.norm(scan.xyz, axis=1) < SCORED_RANGE)
         self._labels.add(result.scan.labels()[near], truth[near])
         sample = near[len(self._samples) % MAP_SAMPLING :: MAP_SAMPLING]

@@ -1,7 +1,7 @@
 """One seeded drive through a scene, as a stream of messages with their truth."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,15 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import RadarScan, Rig, Scan
+from aquila_slam.core.records import ImuSample, Message, RadarScan, Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory
 from aquila_slam.inputs.clouds import scan_from_fields
 from aquila_slam.simulation import radar
+from aquila_slam.simulation.imu import T_BASE_IMU, imu_readings
 from aquila_slam.simulation.lidar import SCAN_PERIOD, Lidar
 from aquila_slam.simulation.robot import Robot
 from aquila_slam.simulation.scenes import SCENES
+from aquila_slam.simulation.world import World
 
 EPOCH = 1_700_000_000.0  # the stamp at which every drive starts
 RADARS = {"dense": (12.0, 0.55), "sparse": (3.5, 0.3), "none": None}
@@ -40,26 +42,41 @@ class RadarMessage(NamedTuple):
         return RadarScan(self.arrival, ranges, azimuths, np.zeros(len(ranges)), rates)
 
 
+class ImuMessage(NamedTuple):
+    arrival: float
+    turn_rate: np.ndarray
+    force: np.ndarray
+    T_lidar_imu: np.ndarray
+
+    def record(self) -> ImuSample:
+        turn, origin = self.T_lidar_imu[:3, :3], self.T_lidar_imu[:3, 3]
+        return ImuSample(self.arrival, turn @ self.turn_rate, turn @ self.force, origin)
+
+
 class Simulator:
     """Also a `Recording`, so that a pipeline can be fed from it with no bag between."""
 
     def __init__(
         self,
-        scene: str,
+        scene: str | Callable[[np.random.Generator], World],
         seed: int = 0,
         radar_kind: str = "dense",
         start: float = 0.0,
         duration: float | None = None,
         lidar: Lidar | None = None,
+        imu: bool = False,
     ) -> None:
-        for name, known in ((scene, SCENES), (radar_kind, RADARS)):
+        """`scene` is one of the names in SCENES, or makes a world of its own."""
+        scenes, scene = (SCENES, scene) if isinstance(scene, str) else ({"made up": scene}, "made up")
+        for name, known in ((scene, scenes), (radar_kind, RADARS)):
             if name not in known:
                 raise UserError(f"Cannot simulate '{name}'. Choose one of: {', '.join(known)}.")
         self._seed = [seed, *scene.replace("still", "crowd").encode()]  # those two share their layouts
-        self.world = SCENES[scene](np.random.default_rng([*self._seed, 0]))
+        self.world = scenes[scene](np.random.default_rng([*self._seed, 0]))
         rng = np.random.default_rng([*self._seed, 1])
         self.lidar = lidar or Lidar()
-        self.robot = Robot(self.world, rng, self.lidar.heights, self.lidar.tilt)
+        self.robot = Robot(self.world, rng, self.lidar.heights, self.lidar.tilt, self.lidar.roll)
+        self.has_imu = imu
         density = RADARS[radar_kind]
         self.radar = None if density is None else radar.Radar(*density, delay=rng.uniform(0.02, 0.07))
         stated_mount = radar.as_measured_by_hand(self.robot.T_base_radar, rng)
@@ -84,12 +101,15 @@ class Simulator:
         mount = se3.between(self.robot.T_base_lidar, self.robot.T_base_radar)
         return Calibration(mount, self.radar.delay if self.radar else 0.0)
 
-    def messages(self) -> Iterator[LidarMessage | RadarMessage]:
+    def messages(self) -> Iterator[LidarMessage | RadarMessage | ImuMessage]:
         return heapq.merge(
-            self._lidar_messages(), self._radar_messages(), key=lambda message: message.arrival
+            self._lidar_messages(),
+            self._radar_messages(),
+            self._imu_messages(),
+            key=lambda message: message.arrival,
         )
 
-    def __iter__(self) -> Iterator[Scan | RadarScan]:
+    def __iter__(self) -> Iterator[Message]:
         return (message.record() for message in self.messages())
 
     def _lidar_messages(self) -> Iterator[LidarMessage]:
@@ -97,6 +117,15 @@ class Simulator:
         for start in self._start + SCAN_PERIOD * np.arange(self.scan_count):
             stamp, points, truth = self.lidar.scan(self.world, self.robot, start, rng)
             yield LidarMessage(EPOCH + start + SCAN_PERIOD, EPOCH + stamp, points, truth)
+
+    def _imu_messages(self) -> Iterator[ImuMessage]:
+        if self.has_imu:
+            mount = se3.between(self.robot.T_base_lidar, T_BASE_IMU)
+            for time, turn_rate, force in zip(
+                *imu_readings(self.robot, np.random.default_rng([*self._seed, 4])), strict=True
+            ):
+                if self._start <= time <= self._end:
+                    yield ImuMessage(EPOCH + time, turn_rate, force, mount)
 
     def _radar_messages(self) -> Iterator[RadarMessage]:
         rng = np.random.default_rng([*self._seed, 3])

@@ -29,6 +29,7 @@ class World:
     ) -> None:
         """`relief` gives the height of the ground at x and y."""
         self.rng, self.route = rng, route
+        self.jolt = 0.0  # rad, of each of three quick shocks in roll and in pitch, at 1 m/s and over
         corner, far_corner, spacing = route.xy.min(axis=0) - 110, route.xy.max(axis=0) + 110, 0.5
         x, y = (np.arange(low, high, spacing) for low, high in zip(corner, far_corner, strict=True))
         heights = relief(*np.meshgrid(x, y, indexing="ij"))

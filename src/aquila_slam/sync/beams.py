@@ -11,6 +11,7 @@ MAX_BEAMS = 256
 BACKLASH = 0.05  # turns by which azimuth may step back, since the lasers sit apart
 RISE_BINS = 2048  # about 0.06 degrees each
 WIDEST_BEAM = 18  # bins
+FAINT = 0.2
 
 
 @kernel
@@ -51,6 +52,11 @@ def _rings_by_elevation(xyz: np.ndarray, rise: np.ndarray) -> np.ndarray:
     counts = np.bincount(rise, minlength=RISE_BINS)
     busy = np.diff(counts > max(2, 0.01 * counts.max()), prepend=False, append=False)
     starts, ends = np.flatnonzero(busy).reshape(-1, 2).T
+    # A laser sits off the sensor's centre, so its returns from close by make a faint band beside its own.
+    totals = np.diff(np.r_[0, counts.cumsum()][[starts, ends]], axis=0)[0]
+    beside = np.abs(starts[:, None] - starts) < WIDEST_BEAM
+    strong = totals > FAINT * (totals * beside).max(axis=1, initial=0)
+    starts, ends = starts[strong], ends[strong]
     turns = turns_swept(xyz)
     if 4 < turns[-1] < MAX_BEAMS - 1 and len(starts) != math.ceil(turns[-1] - BACKLASH):
         # One ring after another, with elevations that blur, as in KITTI.

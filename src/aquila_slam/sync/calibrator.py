@@ -7,7 +7,8 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.calibration import BY_EYE, Calibration, Unknown
-from aquila_slam.core.records import Estimate
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.records import IMU_SAMPLE, Estimate, Support
 from aquila_slam.sync.mount_fit import LEAST_SPEED, Echoes, Information, Path, Terms, shifted, terms_of
 from aquila_slam.sync.returns import REPORTED, lines_of_sight
 from aquila_slam.sync.signs import Ballot, supported_either_way
@@ -16,6 +17,7 @@ PERIOD = 10  # scans between fits
 LAG = 1.0  # s. A fit uses only poses this old, so a live one, which never waits for them, is the same.
 WINDOW = 12.0  # s of returns that are weighed afresh in each fit. Older ones are summed up.
 ROUNDS = 3
+IN_STEP = 0.03  # s of deviation in the delay, under which one jolt will not be taken for another
 MOST_RETURNS = 40  # of each scan
 REVEALED = 0.4  # of the deviation by eye, under which a value counts as estimated
 FLOOR = np.array([0.005, 0.005, np.radians(0.04), 0.002])  # errors of the model, which no driving removes
@@ -32,28 +34,43 @@ class Calibrator:
         self.calibration = self._given = given
         self._ballots = [Ballot(sign) for sign in given.signs]
         self._returns = np.empty(0, REPORTED)
+        self._unplaced: dict[float, np.ndarray] = {}  # returns, by their scan's stamp
+        self._placed: deque[np.ndarray] = deque()
+        self._felt: deque[np.ndarray] = deque(maxlen=1000)  # IMU samples, scan by scan
         self._steps: deque[tuple[float, np.ndarray, bool]] = deque(maxlen=1000)
         self._last: Estimate | None = None
         self._scans, self._judged_until, self._disagreements = 0, -np.inf, 0
         self._adopted = np.zeros(len(Unknown))
         self._change: np.ndarray
-        self._doubt: np.ndarray
+        self._covariance: np.ndarray
         self._forget()
 
-    def add_pose(self, estimate: Estimate) -> None:
+    def learn(self, frame: Frame) -> None:
+        """From a scan that it has been given, now that this has a pose."""
+        rows, estimate = self._unplaced.pop(frame.stamp, None), frame.estimate
+        if rows is not None:
+            rows["on_anchor"] = frame.on_anchor
+            rows = rows[rows["range"] > 0]
+            self._placed.append(rows[:: len(rows) // MOST_RETURNS + 1])
         last, self._last = self._last, estimate
+        if last and len(frame.imu):
+            self._felt.append(
+                frame.imu[(frame.imu["stamp"] > last.stamp) & (frame.imu["stamp"] <= frame.stamp)]
+            )
         if last and estimate.knows_twist and estimate.stamp > last.stamp:
             elapsed = estimate.stamp - last.stamp
             twist = se3.log(se3.between(last.motion.pose, estimate.motion.pose)) / elapsed
-            sound = elapsed < 0.3 and estimate.covariance.diagonal()[:3].max() < LIDAR_ALONE**2
-            self._steps.append((last.stamp + elapsed / 2, twist, sound))
+            held = estimate.support == last.support == Support.HELD and estimate.lidar_deviation < LIDAR_ALONE
+            self._steps.append(
+                (last.stamp + elapsed / 2, twist, held and elapsed < 0.3 and not frame.revised)
+            )
 
     def add_scan(self, rows: np.ndarray, xyz: np.ndarray, stamp: float) -> None:
         """A sweep's points, and the returns that came with it."""
+        self._unplaced[stamp] = rows
+        for forgotten in list(self._unplaced)[:-PERIOD]:
+            self._unplaced.pop(forgotten, None)
         rows = rows[rows["range"] > 0]
-        self._returns = np.concatenate(
-            [self._returns, rows[:: len(rows) // MOST_RETURNS + 1]], dtype=REPORTED
-        )
         if len(rows) and (not self._ballots[0].sign or self._scans % PERIOD == 0):
             driving = np.median(np.abs(rows["range_rate"])) > LEAST_SPEED
             as_reported, when_reversed = supported_either_way(rows, xyz[::3], self.calibration, stamp)
@@ -65,20 +82,27 @@ class Calibrator:
 
     def fit(self, until: float) -> None:
         steps = [step for step in self._steps.copy() if until - 2 * WINDOW < step[0] < until]
+        while self._placed and (
+            not len(self._placed[0]) or self._placed[0]["stamp"][0] - self.calibration.delay < until
+        ):
+            self._returns = np.concatenate([self._returns, self._placed.popleft()], dtype=REPORTED)
         rows, old = self._returns, self._returns["stamp"] - self.calibration.delay < until - WINDOW
         self._returns = rows[~old]
         if len(steps) < 2:
             return
-        path = Path(*map(np.array, zip(*steps, strict=True)))
+        stamps, twists, sound = map(np.array, zip(*steps, strict=True))
+        felt = np.concatenate([np.empty(0, IMU_SAMPLE), *self._felt.copy()], dtype=IMU_SAMPLE)
+        felt = felt[(felt["stamp"] > stamps[0]) & (felt["stamp"] < until)]
+        path = Path.through(stamps, twists, sound, felt)
         covered = path.covers(rows["stamp"] - self.calibration.delay)
         self._judge(rows[covered & (rows["stamp"] > self._judged_until)], path)
         if self._disagreements >= KNOCKED:  # what was learnt no longer holds, but is the best guess
             self._restart(Information.prior(BY_EYE, self._adopted))
             self._disagreements = 0
         self._summed = self._with(rows[covered & old], path)
-        unsettled = self._doubt[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2
+        unsettled = self._covariance[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2
         for _ in range(ROUNDS if unsettled else 1):
-            self._change, self._doubt = self._with(rows[covered & ~old], path).solve()
+            self._change, self._covariance = self._with(rows[covered & ~old], path).solve()
         if (np.abs(self._change) > ASTRAY * BY_EYE).any():
             self._forget()
         if self.calibration.trusted:
@@ -91,19 +115,24 @@ class Calibrator:
         )
 
     def _restart(self, prior: Information) -> None:
-        self._summed, (self._change, self._doubt) = prior, prior.solve()
+        self._summed, (self._change, self._covariance) = prior, prior.solve()
 
     def _terms(self, rows: np.ndarray, path: Path) -> Terms:
         azimuth_factor, doppler_factor = self.calibration.factors
         echoes = Echoes(
-            rows["stamp"], lines_of_sight(rows, azimuth_factor), doppler_factor * rows["range_rate"]
+            rows["stamp"],
+            lines_of_sight(rows, azimuth_factor),
+            doppler_factor * rows["range_rate"],
+            rows["on_anchor"] > 0,
         )
         mount = shifted(self._given.T_lidar_radar, self._change)
         delay = self._given.delay + self._change[Unknown.DELAY]
-        return terms_of(echoes, path, mount, delay)
+        return terms_of(
+            echoes, path, mount, delay, self._covariance[Unknown.DELAY, Unknown.DELAY] < IN_STEP**2
+        )
 
     def _with(self, rows: np.ndarray, path: Path) -> Information:
-        return self._summed.plus(self._terms(rows, path), rows["stamp"], self._change, self._doubt)
+        return self._summed.plus(self._terms(rows, path), rows["stamp"], self._change, self._covariance)
 
     def _judge(self, rows: np.ndarray, path: Path) -> None:
         """Traffic that keeps pace says nothing either way, and nor does a standstill."""
@@ -112,7 +141,9 @@ class Calibrator:
         if telling.sum() < (ENOUGH if self._ballots[1].sign else ENOUGH / 3):
             return
         self._judged_until = rows["stamp"].max()
-        tolerance = 1.5 * np.sqrt(terms.noise + ((terms.slopes @ self._doubt) * terms.slopes).sum(axis=1))
+        tolerance = 1.5 * np.sqrt(
+            terms.noise + ((terms.jacobian @ self._covariance) * terms.jacobian).sum(axis=1)
+        )
         static = [
             (np.abs(sign * rows["range_rate"] - terms.predicted) < tolerance)[telling] for sign in (1, -1)
         ]
@@ -133,7 +164,7 @@ class Calibrator:
 
     def _adopt_fit(self) -> None:
         """What the drive has not revealed stays as given."""
-        given, deviations = self._given, np.sqrt(self._doubt.diagonal() + FLOOR**2)
+        given, deviations = self._given, np.sqrt(self._covariance.diagonal() + FLOOR**2)
         deviations[:2] = deviations[:2].max()  # the LiDAR's x and y need not be the radar's
         revealed = deviations < np.minimum(REVEALED * BY_EYE, 2 * given.deviations)
         change = self._adopted = self._change * revealed

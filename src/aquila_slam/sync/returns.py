@@ -8,7 +8,7 @@ from aquila_slam.core.records import RADAR_RETURN, RadarScan
 from aquila_slam.core.tables import table
 
 REPORTED = np.dtype(
-    [(name, "f8") for name in ("stamp", "index", "range", "azimuth", "elevation", "range_rate")]
+    [(name, "f8") for name in ("stamp", "index", "range", "azimuth", "elevation", "range_rate", "on_anchor")]
 )
 LIMITS = {"range": 1000.0, "azimuth": 7.0, "elevation": 2.0, "range_rate": 200.0}
 

@@ -9,26 +9,26 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.calibration import BY_EYE, Calibration, mounted_at
-from aquila_slam.core.doppler import FRESH
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.range_image import locate
 from aquila_slam.core.records import (
+    IMU_SAMPLE,
     LONGEST_SWEEP,
     RADAR_RETURN,
-    Estimate,
+    WHEEL_SAMPLE,
+    ImuSample,
     RadarScan,
-    Reading,
     Rig,
     Scan,
     Sweep,
-    SyncedScan,
+    WheelSample,
 )
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.calibration_file import read_calibration
-from aquila_slam.sync.aids import AidBuffer
 from aquila_slam.sync.beams import find_beams, infer_times
 from aquila_slam.sync.calibrator import Calibrator
-from aquila_slam.sync.ego_velocity import Speedometer, ego_velocities
 from aquila_slam.sync.returns import REPORTED, as_reported, placed
+from aquila_slam.sync.samples import SampleBuffer
 from aquila_slam.sync.timeline import Timeline
 from aquila_slam.sync.turns import Turns
 
@@ -47,7 +47,7 @@ class Synchronizer:
         self.mount_lidar(rig.T_base_lidar)
         self._calibrator: Calibrator | None = None
         self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
-        self._speedometer, self._aids, self._turns = Speedometer(), AidBuffer(), Turns()
+        self._imu, self._wheels, self._turns = SampleBuffer(IMU_SAMPLE), SampleBuffer(WHEEL_SAMPLE), Turns()
         self._timeline, self._strange_scans, self._arrivals = Timeline(settings.rate), 0, 0
         self.mount_radar(rig.T_lidar_radar)
 
@@ -72,48 +72,50 @@ class Synchronizer:
             given = Calibration(mounted_at(*settings.radar_mount, like=stated))
         self._calibrator = Calibrator(given) if given and settings.use_radar else None
 
-    def add(self, message: RadarScan | Reading) -> None:
-        if isinstance(message, Reading):
-            self._aids.add(message)
+    def add(self, message: RadarScan | ImuSample | WheelSample) -> None:
+        if isinstance(message, ImuSample):
+            self._imu.add(message)
+        elif isinstance(message, WheelSample):
+            self._wheels.add(message)
         elif self._calibrator and len(message.range):
             self._radar.append(as_reported(message))
             self._arrivals += 1
 
-    def learn(self, estimate: Estimate) -> None:
-        """The one thing that flows back: the LiDAR's motion, to calibrate the radar against."""
+    def learn(self, frame: Frame) -> None:
+        """From a frame with its pose, which the radar is calibrated against."""
         if self._calibrator:
-            self._calibrator.add_pose(estimate)
+            self._calibrator.learn(frame)
 
-    def process(self, scan: Scan) -> SyncedScan:
+    def process(self, scan: Scan) -> Frame:
         """Never waits for the radar: returns that come late go with the next scan."""
         sweep, usable, stamp = self._sweep_of(scan)
         sweep, stamp = self._turns.completed(sweep, stamp)
         before = self._timeline.stamp
         if not self._timeline.admit(stamp):
             raise UnusableScan("a stamp no later than the one before")
-        radar, velocities = np.empty(0, RADAR_RETURN), []
+        radar, end = (
+            np.empty(0, RADAR_RETURN),
+            stamp + max(float(sweep.time.max()), self._timeline.period() / 2),
+        )
         if self._calibrator:
             if stamp < before:
                 self._radar.clear()
                 self._calibrator = Calibrator(self._calibrator.calibration)
             self._calibrator = self._on_our_clock(self._calibrator, stamp)
-            end = stamp + max(float(sweep.time.max()), self._timeline.period() / 2)
             rows = self._take_radar(until=end + self._calibrator.calibration.delay)
             self._calibrator.add_scan(rows, sweep.xyz, stamp)
-            calibration = self._calibrator.calibration
-            radar = placed(rows, calibration, stamp)
-            fresh = radar[(np.abs(radar["time"]) < FRESH) & (radar["range"] > 0) & calibration.trusted]
-            velocities = self._speedometer.ranked(ego_velocities(fresh, calibration.T_lidar_radar), stamp)
-        return SyncedScan(
-            stamp,
-            sweep,
-            usable,
-            scan.time is None,
-            radar,
-            velocities,
-            self.T_base_lidar,
-            self.calibration,
-            self._aids.at(stamp),
+            radar = placed(rows, self._calibrator.calibration, stamp)
+        start = before if before < stamp else 2 * stamp - end
+        return Frame(
+            stamp=stamp,
+            layers=sweep._asdict(),
+            usable=usable,
+            times_inferred=scan.time is None,
+            T_base_lidar=self.T_base_lidar,
+            calibration=self.calibration,
+            radar=radar,
+            imu=self._imu.between(start, end),
+            wheels=self._wheels.between(start, end),
         )
 
     def leftover_returns(self) -> np.ndarray:

@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.range_image import RangeImage
-from aquila_slam.core.records import Message, RadarScan, Rig, Scan, SegmentedScan
+from aquila_slam.core.records import Message, Rig
 from aquila_slam.core.settings import Settings
 from aquila_slam.evaluation.points import SCORED_RANGE
 from aquila_slam.evaluation.truth import PointClass
+from aquila_slam.pipeline import Pipeline
 from aquila_slam.segmentation.channels import channels
 from aquila_slam.segmentation.evidence import Evidence
 from aquila_slam.segmentation.network import interleaved
 from aquila_slam.segmentation.rule import plain_rule
-from aquila_slam.segmentation.stage import Judge, Segmenter
+from aquila_slam.segmentation.stage import Judge
 from aquila_slam.simulation.lidar import Lidar
 from aquila_slam.simulation.props import pick
 from aquila_slam.simulation.simulator import LidarMessage, Simulator
-from aquila_slam.sync.stage import Synchronizer, UnusableScan
 
 STATIC, MOVING, UNSURE = 0, 1, -1
 FIRST_SEED = 100_000  # of the worlds, far from those that tests and benchmarks use
@@ -62,7 +63,7 @@ class Examples(NamedTuple):
 class Glimpse(NamedTuple):
     """What the segmenter saw in one scan, and what it decided."""
 
-    scan: SegmentedScan
+    frame: Frame
     evidence: Evidence
     image: RangeImage
 
@@ -86,17 +87,9 @@ def glimpses(messages: Iterable[Message], rig: Rig, settings: Settings, judge: J
         seen.append((evidence, image))
         return judge(evidence, image)
 
-    synchronizer, segmenter = Synchronizer(settings, rig), Segmenter(settings, watched)
-    for message in messages:
-        if not isinstance(message, Scan):
-            synchronizer.add(message)
-            continue
-        try:
-            scan = segmenter.process(synchronizer.process(message))
-        except UnusableScan:
-            continue
-        synchronizer.learn(scan.estimate)
-        yield Glimpse(scan, *seen.pop())
+    pipeline = Pipeline(rig, settings, watched)
+    for frame in filter(None, map(pipeline.segment, messages)):
+        yield Glimpse(frame, *seen.pop())
 
 
 def random_lidar(rng: np.random.Generator, outdoors: bool) -> Lidar:
@@ -126,7 +119,7 @@ def simulated(world: int) -> Examples:
     )
     truths, timeless = [], rng.random() < 0.15
 
-    def records() -> Iterator[Scan | RadarScan]:
+    def records() -> Iterator[Message]:
         for message in simulator.messages():
             if isinstance(message, LidarMessage):
                 truths.append(message.truth["class"])
@@ -135,7 +128,7 @@ def simulated(world: int) -> Examples:
                 yield message.record()
 
     return Examples.joined(
-        glimpse.labelled(by_pixel(truths[-1][glimpse.scan.synced.usable], glimpse.image))
+        glimpse.labelled(by_pixel(truths[-1][glimpse.frame.usable], glimpse.image))
         for number, glimpse in enumerate(glimpses(records(), simulator.rig, Settings(), plain_rule))
         if number % EVERY == world % EVERY
     )

@@ -8,7 +8,7 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.range_image import COLUMNS
 from aquila_slam.core.view import look
-from aquila_slam.segmentation.evidence import REACH, Frame
+from aquila_slam.segmentation.evidence import REACH, Snapshot
 from aquila_slam.training.examples import MOVING, STATIC, UNSURE, Examples, Glimpse
 
 SPAN = 50  # scans to each side
@@ -19,9 +19,9 @@ FEWEST_PIXELS = 8
 
 
 def labelled_in_hindsight(glimpses: Iterable[Glimpse], every: int) -> Iterator[Examples]:
-    window: deque[tuple[Glimpse, Frame]] = deque(maxlen=2 * SPAN + 1)
+    window: deque[tuple[Glimpse, Snapshot]] = deque(maxlen=2 * SPAN + 1)
     for number, glimpse in enumerate(glimpses):
-        window.append((glimpse, Frame.of(glimpse.image, glimpse.scan.estimate, glimpse.evidence.objects)))
+        window.append((glimpse, Snapshot.of(glimpse.image, glimpse.frame.estimate, glimpse.evidence.objects)))
         if number >= SPAN and number % every == 0:
             middle = len(window) - 1 - SPAN
             before, after = (
@@ -31,24 +31,24 @@ def labelled_in_hindsight(glimpses: Iterable[Glimpse], every: int) -> Iterator[E
             yield window[middle][0].labelled(_truth(window[middle][1], before, after))
 
 
-def _truth(frame: Frame, before: list[Frame], after: list[Frame]) -> np.ndarray:
+def _truth(snapshot: Snapshot, before: list[Snapshot], after: list[Snapshot]) -> np.ndarray:
     """Whatever is not plain is left unsure."""
 
-    def testimony(witnesses: list[Frame]) -> np.ndarray:
-        poses = (se3.between(each.estimate.motion.pose, frame.estimate.motion.pose) for each in witnesses)
+    def testimony(witnesses: list[Snapshot]) -> np.ndarray:
+        poses = (se3.between(each.estimate.motion.pose, snapshot.estimate.motion.pose) for each in witnesses)
         return np.array(
-            [look(each.view, pose, frame.xyz, REACH) for each, pose in zip(witnesses, poses, strict=True)]
-        ).reshape(len(witnesses), len(frame.xyz))
+            [look(each.view, pose, snapshot.xyz, REACH) for each, pose in zip(witnesses, poses, strict=True)]
+        ).reshape(len(witnesses), len(snapshot.xyz))
 
     earlier, later = testimony(before), testimony(after)
     empty = (earlier > 0).sum(axis=0) + (later > 0).sum(axis=0)
     gone = (empty >= 2) & (empty > (earlier == 0).sum(axis=0) + (later == 0).sum(axis=0))
     stays = (earlier == 0).any(axis=0) & (later == 0).any(axis=0)
-    objects = frame.objects[frame.off_ground]
+    objects = snapshot.objects[snapshot.off_ground]
     pixels = np.bincount(objects)[objects]
     gone_share, seen_share = (np.bincount(objects, each)[objects] / pixels for each in (gone, stays))
-    truth = np.where(frame.range > 0, STATIC, UNSURE)
-    truth[frame.off_ground] = np.select(
+    truth = np.where(snapshot.range > 0, STATIC, UNSURE)
+    truth[snapshot.off_ground] = np.select(
         [
             (gone_share > MOVING_SHARE) & (pixels >= FEWEST_PIXELS),
             (gone_share < STATIC_SHARE) & (seen_share > SEEN_SHARE) & ~gone,
@@ -56,6 +56,8 @@ def _truth(frame: Frame, before: list[Frame], after: list[Frame]) -> np.ndarray:
         [MOVING, STATIC],
         UNSURE,
     )
-    underfoot = (truth[COLUMNS:] != STATIC) & (frame.range[COLUMNS:] > 0) & (frame.objects[:-COLUMNS] < 0)
+    underfoot = (
+        (truth[COLUMNS:] != STATIC) & (snapshot.range[COLUMNS:] > 0) & (snapshot.objects[:-COLUMNS] < 0)
+    )
     truth[:-COLUMNS][underfoot] = UNSURE
     return truth

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 LAG = 3  # scans
 
 
-class Errand[Outcome]:
+class BackgroundJob[Outcome]:
     """One job at a time. A patient caller gets its outcome a fixed number of scans later, so runs repeat.
 
     A live one gets it when it is ready, and never waits.

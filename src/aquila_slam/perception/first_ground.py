@@ -6,7 +6,7 @@ import numpy as np
 
 from aquila_slam.core import se3
 from aquila_slam.core.range_image import RangeImage
-from aquila_slam.odometry.features import extract_features
+from aquila_slam.perception.features import ring_features
 
 ON_PLANE = 0.06  # m
 SAME_NORMAL = np.cos(np.radians(10.0))
@@ -39,7 +39,7 @@ def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np
 
 def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane | None:
     """Ground is not the largest level plane, which may be a table: it is the one with nothing beneath it."""
-    features = extract_features(image, up)
+    features = ring_features(image, up)
     level = features[features["normal"] @ up > np.cos(max_tilt)]
     points = image.xyz[image.range > 0][::7]
     points = points[np.linalg.norm(points, axis=1) < 15.0]

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.core.range_image import RangeImage, wrap
+from aquila_slam.core.range_image import COLUMN_ANGLE, RangeImage, wrap
+from aquila_slam.core.records import FEATURE
 from aquila_slam.core.vectors import (
     ZERO,
     Vector,
@@ -22,65 +23,29 @@ from aquila_slam.core.vectors import (
     subtract,
     unit,
 )
-from aquila_slam.core.voxels import number_voxels
-from aquila_slam.odometry.segments import cut_rings
+from aquila_slam.perception.segments import cut_rings
 
-MOST_RINGS = 20  # denser sensors lend only some of their rings
 BASELINE = 0.15  # m between two segments that give a normal
 PARALLEL = math.cos(math.radians(25.0))
 IN_LINE = math.cos(math.radians(7.0))
 UPRIGHT = math.cos(math.radians(12.0))
-REGION = 2.0  # m
-DOUBT = 0.2  # m by which a region within COMPANY may have moved unnoticed
-COMPANY = 12.0  # m
-
-FEATURE = np.dtype(
-    [
-        ("point", "f8", 3),
-        ("normal", "f8", 3),  # toward the sensor; zero for an upright edge
-        ("time", "f8"),
-        ("doubt", "f8"),  # variance added until the map has shown that this is no mover
-        ("pixel", "i4"),
-        ("is_edge", "?"),
-    ],
-    align=True,
-)
 
 
-def extract_features(image: RangeImage, up: np.ndarray) -> np.ndarray:
-    features = _classify(image, *cut_rings(image), up)
-    # A vehicle that pulls away with the robot would outvote the landmarks by sheer number of features.
-    # So each region nearby has a limited say, however many it holds.
-    squared_range = np.einsum("ij,ij->i", features["point"], features["point"])
-    features["doubt"] *= neighbours(features, up) * (DOUBT * np.minimum(COMPANY**2 / squared_range, 1.0)) ** 2
-    return features
-
-
-def without_times(features: np.ndarray) -> np.ndarray:
-    """As if the whole sweep had been taken at one instant."""
-    features = features.copy()
-    features["time"] = 0.0
-    return features
+def ring_features(image: RangeImage, up: np.ndarray) -> np.ndarray:
+    return _classify(image, *cut_rings(image), up)
 
 
 def is_upright(features: np.ndarray, up: np.ndarray) -> np.ndarray:
-    return np.abs(features["normal"] @ up) < 0.7
-
-
-def neighbours(features: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """For each upright feature, how many share its region. Zero for level ones."""
-    upright = is_upright(features, up)
-    regions = number_voxels(features["point"], REGION)
-    return upright * np.bincount(regions, upright)[regions]
+    return (features["normal"] @ up) ** 2 < 1 / 2
 
 
 @kernel
 def _classify(image: RangeImage, segments: np.ndarray, numbers: np.ndarray, up: np.ndarray) -> np.ndarray:
-    features, count = np.empty(len(segments), FEATURE), 0
-    stride = (len(numbers) - 1) // MOST_RINGS + 1
+    features, count = np.zeros(len(segments), FEATURE), 0
+    point_in_pixel = np.zeros(numbers.size + 1, np.int32)
+    for index, pixel in enumerate(image.pixel):
+        point_in_pixel[pixel] = index
     for segment in segments:
-        if segment.row % stride:
-            continue
         normal = _plane_normal(segments, numbers, segment, load(up)) if segment.straight else ZERO
         is_edge = segment.sharp and _continues_upward(image, segment, load(up))
         if is_edge or norm(normal) > 0:
@@ -88,8 +53,7 @@ def _classify(image: RangeImage, segments: np.ndarray, numbers: np.ndarray, up: 
             store(feature.point, load(segment.mean))
             store(feature.normal, normal)
             feature.time, feature.is_edge = segment.time, is_edge
-            feature.doubt = segment.in_front
-            feature.pixel = segment.row * numbers.shape[1] + segment.column
+            feature.index = point_in_pixel[segment.row * numbers.shape[1] + segment.column]
             count += 1
     return features[:count]
 
@@ -127,7 +91,7 @@ def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: Record, up
         if neighbour >= 0:
             gap = _gap(segment, segments[neighbour])
             normal = _facing_sensor(segment, gap)
-            if 1.0 - dot(normal, up) ** 2 > UPRIGHT**2 and abs(dot(unit(gap), up)) > 0.5:
+            if 1.0 - dot(normal, up) ** 2 > UPRIGHT**2 and abs(dot(unit(gap), up)) > 1 / 2:
                 return normal
             third = _next_parallel(segments, numbers, segments[neighbour], side)
             if third >= 0 and dot(unit(gap), unit(subtract(_gap(segment, segments[third]), gap))) > IN_LINE:
@@ -144,7 +108,7 @@ def _facing_sensor(segment: Record, gap: Vector) -> Vector:
 @inlined
 def _continues_upward(image: RangeImage, segment: Record, up: Vector) -> bool:
     """Whether a neighbouring ring has a return straight above or below."""
-    allowed = 0.2 + 0.01 * norm(load(segment.mean))
+    allowed = BASELINE + COLUMN_ANGLE * norm(load(segment.mean))
     for row in (segment.row - 1, segment.row + 1):
         if 0 <= row < len(image.range):
             for step in (0, -1, 1):

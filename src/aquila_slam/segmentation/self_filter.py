@@ -9,7 +9,7 @@ STEADY = 0.05  # m of range
 PROOF = 1.5  # m and radians together, that the robot has moved
 
 
-class Body:
+class SelfFilter:
     def __init__(self) -> None:
         self._ranges = self._moved = np.empty(0)  # for each pixel
         self._pose = np.eye(4)

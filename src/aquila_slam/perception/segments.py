@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, RangeImage
+from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, SAME_PASS, SAME_SURFACE, RangeImage
 from aquila_slam.core.vectors import ZERO, across, add, dot, load, norm, scale, store, subtract, unit
 
 LENGTH = 0.4  # m
-FEWEST, MOST = 5, 40  # pixels, where LENGTH would give fewer or more
+FEWEST = 5  # pixels, where LENGTH would give fewer
+RANGE_ERROR = 0.03  # m, in a point, and for each metre in a surface that is called straight
 LONGEST_DROPOUT = 3  # pixels
+POLE_WIDTH = 0.6  # m, at most
+SHARP = 0.1  # of its length, by which a segment bulges
 STEEPEST_STEP = 6.0  # range gained per metre across, beyond which a surface is too oblique to follow
-SEAM = 0.02  # s between neighbours, where the sweep's two ends meet
 
 SEGMENT = np.dtype(
     [
@@ -22,7 +24,6 @@ SEGMENT = np.dtype(
         ("row", "i4"),
         ("column", "i4"),
         ("straight", "?"),
-        ("in_front", "?"),  # its surface hides something at one end at least, as every mover does
         ("sharp", "?"),  # it stands out toward the sensor: a pole, a corner or a tuft
     ],
     align=True,
@@ -52,8 +53,8 @@ def cut_rings(image: RangeImage) -> tuple[np.ndarray, np.ndarray]:
 def _continues(image: RangeImage, row: int, before: int, after: int) -> bool:
     near, gap = min(image.range[row, before], image.range[row, after]), after - before
     step = abs(image.range[row, after] - image.range[row, before])
-    unbroken = gap <= LONGEST_DROPOUT and abs(image.time[row, after] - image.time[row, before]) < SEAM
-    return unbroken and step < 0.07 + STEEPEST_STEP * COLUMN_ANGLE * near
+    unbroken = gap <= LONGEST_DROPOUT and abs(image.time[row, after] - image.time[row, before]) < SAME_PASS
+    return unbroken and step < SAME_SURFACE + STEEPEST_STEP * COLUMN_ANGLE * near
 
 
 @inlined
@@ -63,18 +64,14 @@ def _cut_run(
     start, free_ends = 0, _stands_out(image, row, run[0], -1) + _stands_out(image, row, run[-1], 1)
     while start < len(run):
         first, end = load(image.xyz[row, run[start]]), min(start + FEWEST, len(run))
-        while (
-            end < min(start + MOST, len(run))
-            and norm(subtract(load(image.xyz[row, run[end]]), first)) < LENGTH
-        ):
+        while end < len(run) and norm(subtract(load(image.xyz[row, run[end]]), first)) < LENGTH:
             end += 1
-        end = len(run) if len(run) - end < max(3, (end - start) // 3) else end
+        end = len(run) if len(run) - end <= max(FEWEST, end - start) // 2 else end
         segment = segments[count]
         _describe(image, row, run[start:end], segment)
-        segment.in_front = free_ends > 0
         if end - start == len(run) and free_ends == 2:
             width = norm(subtract(load(image.xyz[row, run[-1]]), first))
-            if width < LENGTH + 0.2:
+            if width < POLE_WIDTH:
                 _make_pole(segment, len(run))
         for column in range(run[start], run[end - 1] + 1):
             numbers[row, column] = count
@@ -100,8 +97,8 @@ def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: Record)
     if len(columns) >= 3:
         body = scale(subtract(total, add(head, tail)), 1.0 / (len(columns) - 2 * third))
         bulge = across(subtract(body, scale(head, 1.0 / third)), unit(chord))
-        segment.straight = norm(bulge) < 0.03 / math.sqrt(third) + 0.03 * norm(chord)
-        segment.sharp = norm(bulge) > 0.03 + 0.1 * norm(chord) and dot(bulge, mean) < 0
+        segment.straight = norm(bulge) < RANGE_ERROR * (1 / math.sqrt(third) + norm(chord))
+        segment.sharp = norm(bulge) > RANGE_ERROR + SHARP * norm(chord) and dot(bulge, mean) < 0
         segment.straight &= not segment.sharp
 
 
@@ -109,7 +106,7 @@ def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: Record)
 def _make_pole(segment: Record, pixels: int) -> None:
     """Its axis, which stays put, lies behind the side that we see by pi/8 of its width."""
     segment.sharp, segment.straight = True, False
-    store(segment.mean, scale(load(segment.mean), 1.0 + math.pi / 8 * (pixels - 0.5) * COLUMN_ANGLE))
+    store(segment.mean, scale(load(segment.mean), 1.0 + math.pi / 8 * (pixels - 1 / 2) * COLUMN_ANGLE))
 
 
 @inlined
@@ -118,5 +115,5 @@ def _stands_out(image: RangeImage, row: int, column: int, side: int) -> bool:
     for step in range(1, LONGEST_DROPOUT + 2):
         beyond = image.range[row, (column + side * step) % COLUMNS]
         if beyond > 0:
-            return beyond > image.range[row, column] + 0.1
+            return beyond > image.range[row, column] + SAME_SURFACE
     return True

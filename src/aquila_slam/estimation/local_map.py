@@ -4,6 +4,7 @@ A feature joins the nearest patch that it lies on, or founds a new one. Voxels o
 never cut them, so the map is the same at every heading, and a wall never blends with the floor.
 """
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -27,14 +28,18 @@ from aquila_slam.core.vectors import (
     unit,
 )
 from aquila_slam.core.voxels import NONE, Buckets, first_near, link
+from aquila_slam.estimation.gate import FEW, GATE
+from aquila_slam.perception.features import PARALLEL
 
 RADIUS = 0.5  # m
-VOXEL = 1.2  # m
-SAME_FACING = math.cos(math.radians(30.0))
 PLANE_GATE, EDGE_GATE = 0.08, 0.3  # m off a patch, beyond which a feature founds its own
+VOXEL = 2 * (RADIUS + PLANE_GATE)
 SETTLED = 200  # features, after which a patch no longer changes
-PRUNE_INTERVAL = 2.0  # s
-FLEETING_SCANS, FLEETING_TIME = 3, 5.0  # a patch seen so seldom, and not for so long, was never there
+MEMORY = 30.0  # s. Longer loops are the pose graph's to close.
+FLEETING = 5.0  # s, after which a patch that was seen only a few times was never there
+STIFFNESS = (
+    RADIUS**2 / 2
+)  # m^2 of spread, at which a patch's places say as much of its normal as its features do
 
 PATCH = np.dtype(
     [
@@ -50,6 +55,7 @@ PATCH = np.dtype(
         ("first_viewpoint", "f8", 3),
         ("facing", "f8", 3),  # the sum of the features' normals
         ("scatter", "f8", (3, 3)),
+        ("anchor_votes", "i4"),  # its features that were anchors, less those that were not
     ],
     align=True,
 )
@@ -61,7 +67,7 @@ class Patches(NamedTuple):
 
 
 class LocalMap:
-    def __init__(self, reach: float, memory: float) -> None:
+    def __init__(self, reach: float, memory: float = MEMORY) -> None:
         """Keeps what lies within `reach` of the sensor and was seen in the last `memory` seconds."""
         self._reach, self._memory = reach, memory
         self._pruned_at = -math.inf
@@ -69,9 +75,15 @@ class LocalMap:
         self.patches = Patches(np.zeros(0, PATCH), Buckets.empty(0, VOXEL))
 
     def insert(self, features: np.ndarray, motion: Motion, stamp: float) -> None:
-        if self._count + len(features) > len(self.patches.items) or stamp > self._pruned_at + PRUNE_INTERVAL:
+        if self._count + len(features) > len(self.patches.items) or stamp > self._pruned_at + FLEETING / 2:
             self._prune(motion.pose[:3, 3], stamp, room=len(features))
         self._count = _insert(self.patches, self._count, features, motion, stamp)
+
+    def emptied(self) -> "LocalMap":
+        return LocalMap(self._reach, self._memory)
+
+    def copy(self) -> "LocalMap":
+        return copy.deepcopy(self)
 
     def items(self) -> np.ndarray:
         return self.patches.items[: self._count]
@@ -92,7 +104,7 @@ class LocalMap:
 def _keep_current(items: np.ndarray, position: np.ndarray, reach: float, stamp: float, memory: float) -> int:
     count = 0
     for i in range(len(items)):
-        lifetime = memory if items[i].scans > FLEETING_SCANS else FLEETING_TIME
+        lifetime = memory if items[i].scans > FEW else FLEETING
         if (
             stamp - items[i].last_seen < lifetime
             and norm(subtract(load(items[i].mean), load(position))) < reach
@@ -103,19 +115,19 @@ def _keep_current(items: np.ndarray, position: np.ndarray, reach: float, stamp: 
 
 
 @inlined
-def nearest_patch(patches: Patches, point: Vector, normal: Vector, is_edge: bool, gate: float) -> int:
-    """The patch of the same kind that a feature most likely belongs to, within `gate` of its surface."""
+def nearest_patch(patches: Patches, point: Vector, normal: Vector, is_edge: bool, reach: float) -> int:
+    """The patch of the same kind that a feature most likely belongs to, within `reach` of its surface."""
     best, least = NONE, math.inf
     for corner in range(8):
         index = first_near(patches.buckets, point, corner, least)
         while index != NONE:
             patch = patches.items[index]
             offset = subtract(point, load(patch.mean))
-            alike = (patch.is_edge == is_edge) & (is_edge | (dot(normal, load(patch.normal)) > SAME_FACING))
+            alike = (patch.is_edge == is_edge) & (is_edge | (dot(normal, load(patch.normal)) > PARALLEL))
             if alike & (dot(offset, offset) < least):
                 off = offset[0] ** 2 + offset[1] ** 2 if is_edge else dot(offset, load(patch.normal)) ** 2
-                cost = dot(offset, offset) + 8.0 * off
-                if off < gate * gate and cost < least:
+                cost = dot(offset, offset) + GATE**2 * off
+                if off < reach * reach and cost < least:
                     best, least = index, cost
             index = patches.buckets.following[index]
     return best if least < (2 * VOXEL) ** 2 else NONE
@@ -143,17 +155,21 @@ def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, 
         patch = patches.items[index]
         patch.scans += patch.last_seen != stamp
         patch.last_seen = stamp
+        patch.anchor_votes += 1 if feature.is_anchor else -1
         patch.baseline = max(patch.baseline, norm(subtract(viewpoint, load(patch.first_viewpoint))))
         if patch.count < SETTLED:
             _accumulate(patch, point, normal)
-            _fit_edge(patch) if patch.is_edge else _fit_plane(patch)
+            if patch.is_edge:
+                _fit_edge(patch)
+            else:
+                _fit_plane(patch)
     return count
 
 
 @inlined
 def _found(patch: Record, is_edge: bool, viewpoint: Vector) -> None:
     patch.is_edge, patch.count, patch.scans, patch.last_seen = is_edge, 0, 0, math.nan
-    patch.baseline = 0.0
+    patch.baseline, patch.anchor_votes = 0.0, 0
     store(patch.first_viewpoint, viewpoint)
     for row in range(3):
         patch.mean[row] = patch.facing[row] = 0.0
@@ -177,22 +193,21 @@ def _accumulate(patch: Record, point: Vector, normal: Vector) -> None:
 def _fit_plane(patch: Record) -> None:
     """Tilt the features' own mean normal to fit their places, as far as their spread supports it."""
     normal = unit(load(patch.facing))
-    u = unit(cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.7 else (0.0, 1.0, 0.0)))
+    u = unit(cross(normal, (1.0, 0.0, 0.0) if normal[0] ** 2 < 1 / 2 else (0.0, 1.0, 0.0)))
     v = cross(normal, u)
     along_u, along_v = rotate(patch.scatter, u), rotate(patch.scatter, v)
-    stiffness = 0.1 + 0.002 * patch.count
-    uu, uv, vv = dot(along_u, u) + stiffness, dot(along_u, v), dot(along_v, v) + stiffness
+    uu, uv, vv = dot(along_u, u) + STIFFNESS, dot(along_u, v), dot(along_v, v) + STIFFNESS
     un, vn = dot(along_u, normal), dot(along_v, normal)
     tilt = add(scale(u, un * vv - vn * uv), scale(v, vn * uu - un * uv))
     normal = unit(advance(normal, tilt, -1.0 / (uu * vv - uv * uv)))
     store(patch.normal, normal)
-    patch.variance = (dot(rotate(patch.scatter, normal), normal) + 0.03**2) / patch.count
+    patch.variance = (dot(rotate(patch.scatter, normal), normal) + (PLANE_GATE / GATE) ** 2) / patch.count
 
 
 @inlined
 def _fit_edge(patch: Record) -> None:
     xx, xy, yy = patch.scatter[0, 0], patch.scatter[0, 1], patch.scatter[1, 1]
-    widest, difference = 0.5 * math.atan2(2 * xy, xx - yy), math.hypot((xx - yy) / 2, xy)
+    widest, difference = math.atan2(2 * xy, xx - yy) / 2, math.hypot((xx - yy) / 2, xy)
     store(patch.normal, (-math.sin(widest), math.cos(widest), 0.0))
-    patch.variance = ((xx + yy) / 2 - difference + 0.1**2) / patch.count
-    patch.cross_variance = ((xx + yy) / 2 + difference + 0.1**2) / patch.count
+    patch.variance = ((xx + yy) / 2 - difference + (EDGE_GATE / GATE) ** 2) / patch.count
+    patch.cross_variance = ((xx + yy) / 2 + difference + (EDGE_GATE / GATE) ** 2) / patch.count

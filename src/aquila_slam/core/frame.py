@@ -1,0 +1,95 @@
+"""One scan on its way through the stages. Each adds point layers, and fills in fields."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from aquila_slam.core.calibration import Calibration
+from aquila_slam.core.motion import Motion, deskew
+from aquila_slam.core.records import (
+    FEATURE,
+    TRACK,
+    Estimate,
+    Label,
+    RadarTargets,
+    Support,
+    Sweep,
+    Verdict,
+)
+
+UNPLACED = Estimate(
+    0.0, Motion.steady(np.eye(4)), np.eye(12), np.eye(3), 0.0, Support.LOST, knows_twist=False
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The point layers, by the stage that adds them:
+
+    sync          xyz, intensity, time and beam, as in `Sweep`
+    segmentation  height above the local ground; object, -1 for ground; moving; standing_for, the seconds
+                  for which earlier scans have shown a surface there
+    doppler       verdict; setting_off, on objects that have only just begun to move
+    """
+
+    stamp: float  # the middle of the sweep
+    layers: dict[str, np.ndarray]
+    usable: np.ndarray  # which of the message's points are in the layers, at their end
+    times_inferred: bool
+    T_base_lidar: np.ndarray | None
+    calibration: Calibration | None  # None without a radar
+    radar: np.ndarray  # of RADAR_RETURN
+    imu: np.ndarray  # of IMU_SAMPLE, from the scan before to the end of this one. Later, only if borne out
+    wheels: np.ndarray  # of WHEEL_SAMPLE, likewise
+
+    # From the odometry, in its own frame, which starts out as the map frame.
+    estimate: Estimate = UNPLACED
+    revised: list[Estimate] = field(default_factory=list)  # earlier scans' estimates that have changed
+    settled: bool = True  # False while this estimate and those since the last settled one may yet change
+    began: float = 0.0  # the stamp at which the odometry last started, and so lost touch with its past
+    mount: np.ndarray = field(default_factory=lambda: np.eye(4))  # T_robot_lidar: as given, or on the ground
+    features: np.ndarray = field(default_factory=lambda: np.empty(0, FEATURE))
+    on_anchor: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # for each radar return
+
+    # From the Doppler stage.
+    targets: RadarTargets | None = None
+    tracks: np.ndarray = field(default_factory=lambda: np.empty(0, TRACK))  # in the LiDAR frame
+
+    def __getitem__(self, layer: str) -> np.ndarray:
+        return self.layers[layer]
+
+    def adding(self, layers: dict[str, np.ndarray], **fields: Any) -> "Frame":
+        return replace(self, layers=self.layers | layers, **fields)
+
+    @property
+    def sweep(self) -> Sweep:
+        return Sweep(*(self.layers[name] for name in Sweep._fields))
+
+    @functools.cached_property
+    def deskewed(self) -> np.ndarray:
+        """The points in the LiDAR frame of the middle of the sweep."""
+        return deskew(self.estimate.motion, self["xyz"], self["time"])
+
+    @functools.cached_property
+    def span(self) -> float:
+        """The seconds from its first point to its last, as their times have it."""
+        return max(2 * float(self["time"].max()), 1e-6)
+
+    @property
+    def up(self) -> np.ndarray:
+        """The robot's vertical, in the LiDAR frame."""
+        return self.mount[2, :3]
+
+    @property
+    def trusts_radar(self) -> bool:
+        """False without a radar, and while it is set aside."""
+        return self.calibration is not None and self.calibration.trusted
+
+    def labels(self) -> np.ndarray:
+        """A `Label` for each point of the message, in its order. Only tracking marks a mover who pauses."""
+        moving = self["verdict"] != Verdict.STATIC if "verdict" in self.layers else self["moving"]
+        own, labels = moving[-np.count_nonzero(self.usable) :], np.zeros(len(self.usable), np.uint32)
+        labels[self.usable] = own * np.uint32(Label.MOVING - Label.STATIC) + np.uint32(Label.STATIC)
+        return labels

@@ -1,0 +1,1 @@
+"""The odometry: one estimator, anchored on what cannot move."""

@@ -1,0 +1,1 @@
+"""What each sensor says of the motion, as residuals with their Jacobians."""

@@ -1,0 +1,56 @@
+"""A radar return on an anchor is static, so its range rate measures the robot's own velocity."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.doppler import BEARING_NOISE, RANGE_RATE_NOISE
+from aquila_slam.estimation.gate import GATE
+from aquila_slam.estimation.state import BEFORE, NOW, RADAR_YAW, TWIST, Factor, Linearized, State, blank
+
+SHARED_NOISE = 0.04  # m/s, left by late stamps however many returns agree
+MOST_RETURNS = 40
+
+
+class Doppler(NamedTuple):
+    """The state's radar yaw counts from where the mount first stood. Calibration has `turned` it since."""
+
+    returns: np.ndarray  # of RADAR_RETURN
+    T_lidar_radar: np.ndarray
+    turned: float
+    speed: float  # roughly the robot's
+    sensor: str = "radar"
+
+    def velocity(self) -> np.ndarray:
+        """A first guess, if the robot drives the way that the radar faces."""
+        return self.speed * self.T_lidar_radar[:3, 0]
+
+    def linearize(self, before: State, now: State) -> Linearized:
+        returns, lever = self.returns, se3.hat(self.returns["origin"][0])
+        by_yaw = returns["direction"] @ se3.hat(self.T_lidar_radar[:3, 2]).T
+        yaw = now.bias(RADAR_YAW) - self.turned
+        direction = np.cos(yaw) * returns["direction"] + np.sin(yaw) * by_yaw
+        by_yaw = np.cos(yaw) * by_yaw - np.sin(yaw) * returns["direction"]
+        by_twist = np.hstack([np.eye(3), -lever])  # v + omega x p
+        earlier = np.clip(-returns["time"] / (now.stamp - before.stamp), -1, 1)[:, None]
+        velocities = (now.motion.twist + earlier * (before.motion.twist - now.motion.twist)) @ by_twist.T
+        jacobian, along = blank(len(returns)), direction @ by_twist
+        jacobian[:, BEFORE, TWIST], jacobian[:, NOW, TWIST] = earlier * along, (1 - earlier) * along
+        jacobian[:, NOW, RADAR_YAW] = (by_yaw * velocities).sum(axis=1, keepdims=True)
+        residuals = returns["range_rate"] + (direction * velocities).sum(axis=1)
+        own = RANGE_RATE_NOISE**2 + (BEARING_NOISE * self.speed * np.sin(returns["azimuth"])) ** 2
+        return Linearized(residuals, jacobian).whitened(np.diag(own) + SHARED_NOISE**2)
+
+
+def doppler_factors(returns: np.ndarray, T_lidar_radar: np.ndarray, turned: float) -> list[Factor]:
+    """From returns on anchors. Clutter and movers beside those are left out: they agree on no one speed."""
+    if not len(returns):
+        return []
+    returns = returns[:: len(returns) // MOST_RETURNS + 1]
+    speeds = -returns["range_rate"] / np.cos(returns["azimuth"])
+    bearing_error = returns["yaw_error"] + GATE * BEARING_NOISE
+    tolerance = GATE * RANGE_RATE_NOISE + np.abs(speeds[:, None] * np.sin(returns["azimuth"])) * bearing_error
+    misses = (returns["range_rate"] + speeds[:, None] * np.cos(returns["azimuth"])) / tolerance
+    best = np.maximum(1 - misses**2, 0).sum(axis=1).argmax()
+    return [Doppler(returns[np.abs(misses[best]) < 1], T_lidar_radar, turned, float(speeds[best]))]

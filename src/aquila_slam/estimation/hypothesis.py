@@ -1,0 +1,122 @@
+"""One explanation of the drive so far: a belief, and the local map and the poses that go with it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.motion import INSTANTANEOUS, Motion
+from aquila_slam.core.records import Estimate, Support
+from aquila_slam.estimation import search
+from aquila_slam.estimation.correlation import CELL
+from aquila_slam.estimation.fusion import SPEEDOMETERS, Belief, Prediction
+from aquila_slam.estimation.gate import FEW
+from aquila_slam.estimation.local_map import LocalMap
+from aquila_slam.estimation.observation import Observation
+from aquila_slam.estimation.registration import register
+from aquila_slam.estimation.state import LEVER, TWIST, apart
+from aquila_slam.estimation.sweep_models import SweepModel
+
+LOST = 0.2  # fit. A sudden change of twist costs a hypothesis as much of its score.
+RADARS_VOTE = 0.02  # of score, for each static return that agrees
+BRIDGED = 1.0  # s for which a pose that nothing holds is still as good as held
+HARDEST_BRAKING = 15.0  # m/s^2, beyond any wheel's grip
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    belief: Belief
+    local_map: LocalMap
+    sweep_model: SweepModel
+    estimates: tuple[Estimate, ...]  # since it last had no rival
+    score: float = 0.0  # its summed fit, since then
+    adrift_for: float = 0.0  # s
+    first: Observation | None = None  # the only scan in its map, until that one's twist is known
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.estimates[-1]
+
+    def continuations(self, scan: Observation, unknown_twist: np.ndarray) -> list[Self]:
+        """Each way in which a scan could follow. `unknown_twist` is a covariance that rules out none."""
+        if self.first:
+            rigid = self.belief.predicted(scan, self._coasting(scan)._replace(timing=INSTANTANEOUS))
+            return [self._with_first_twist(each.belief, scan) for each in self._searched(scan, rigid)]
+        prediction = self._predicted(scan)
+        shift, turn = prediction.threshold
+        is_vague = shift + LEVER * turn > 2 * CELL
+        found = self._searched(scan, prediction) if is_vague else [self._registered(scan, prediction)]
+        best = max(found, key=lambda each: each.score, default=self)
+        disputed = (
+            scan.static_returns >= FEW
+            and self.belief.trust.heeds("radar")
+            and not best.belief.agreed.get("radar")
+        )
+        if disputed or not found or best.estimate.fit < max(search.PROMISING * self.estimate.fit, LOST):
+            belief = replace(self.belief, covariance=self.belief.covariance + unknown_twist)
+            lurching = replace(self, belief=belief, score=self.score - LOST)
+            found += lurching._searched(scan, lurching._predicted(scan))
+        return found
+
+    def _coasting(self, scan: Observation) -> Motion:
+        motion = self.belief.state.motion.continued(scan.stamp - self.belief.state.stamp)
+        return motion._replace(timing=self.sweep_model.timing(scan.span))
+
+    def _predicted(self, scan: Observation) -> Prediction:
+        return self.belief.predicted(scan, self._coasting(scan))
+
+    def _searched(self, scan: Observation, prediction: Prediction) -> list[Self]:
+        """From the prediction, and from each other place round it at which the scan looks likely to fit."""
+        mean, before = prediction.prior.mean, self.belief.state
+        poses = search.promising_poses(self.local_map.items(), scan, mean, prediction.threshold)
+        prediction = prediction._replace(threshold=search.THRESHOLD)
+        found = [self._registered(scan, prediction)]
+        for pose in poses:
+            if all(apart(pose, each.estimate.motion.pose) > CELL for each in found):
+                twist = se3.log(se3.between(before.motion.pose, pose)) / (scan.stamp - before.stamp)
+                found.append(self._registered(scan, prediction, Motion.steady(pose, twist, mean.timing)))
+        # The best of many places fits a little by chance, anywhere.
+        least = 0.0 if self.first else self.estimate.fit / 2
+        return [each for each in found if each.estimate.fit > least]
+
+    def _registered(self, scan: Observation, prediction: Prediction, guess: Motion | None = None) -> Self:
+        prior, threshold = prediction
+        registration = register(self.local_map.patches, scan.features, guess or prior.mean, prior, threshold)
+        belief, fit = self.belief.updated(scan, registration), scan.fit(registration.inliers)
+        elapsed, motion = scan.stamp - self.belief.state.stamp, belief.state.motion
+        adrift = len(registration.degenerate) and not any(map(belief.used, SPEEDOMETERS))
+        adrift_for = self.adrift_for + elapsed if adrift else 0.0
+        lurch = math.dist(motion.twist[:3], self.belief.state.motion.twist[:3]) > HARDEST_BRAKING * elapsed
+        guessed = adrift_for > BRIDGED or lurch
+        support = Support.LOST if fit < LOST else Support.GUESSED if guessed else Support.HELD
+        covariance = belief.covariance[: TWIST.stop, : TWIST.stop].copy()
+        estimate = Estimate(
+            scan.stamp, motion, covariance, registration.degenerate, fit, support, registration.deviation
+        )
+        score = self.score + fit + RADARS_VOTE * scan.static_returns * belief.used("radar")
+        return replace(
+            self, belief=belief, estimates=(*self.estimates, estimate), score=score, adrift_for=adrift_for
+        )
+
+    def _with_first_twist(self, second: Belief, scan: Observation) -> Self:
+        """The first two scans are skewed alike, and were matched as they are. Now deskew both."""
+        assert self.first
+        before, elapsed = self.belief.state, scan.stamp - self.belief.state.stamp
+        twist = se3.log(se3.between(before.motion.pose, second.state.motion.pose)) / elapsed
+        motion = Motion.steady(before.motion.pose, twist, self.sweep_model.timing(self.first.span))
+        local_map, covariance = self.local_map.emptied(), self.belief.covariance.copy()
+        local_map.insert(self.first.features, motion, before.stamp)
+        covariance[TWIST, TWIST] = (
+            second.covariance[TWIST, TWIST] + np.diag(self.belief.acceleration * elapsed) ** 2
+        )
+        belief = Belief(before._replace(motion=motion), covariance)
+        known = replace(
+            self,
+            belief=belief,
+            local_map=local_map,
+            estimates=(replace(self.estimate, motion=motion),),
+            first=None,
+        )
+        return known._registered(scan, known._predicted(scan))

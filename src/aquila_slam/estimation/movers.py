@@ -1,0 +1,74 @@
+"""Tracks, fed back to the odometry."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.jit import kernel
+from aquila_slam.core.motion import Motion, at_mid_sweep
+from aquila_slam.core.vectors import advance, cross, dot, load, subtract, transform
+
+MARGIN = 0.3  # m round a box
+
+
+class Movers(NamedTuple):
+    """The tracks of one scan."""
+
+    stamp: float
+    began: float
+    T_odom_lidar: np.ndarray
+    up: np.ndarray
+    tracks: np.ndarray  # of TRACK
+
+    @staticmethod
+    def of(frame: Frame) -> "Movers":
+        return Movers(frame.stamp, frame.began, frame.estimate.motion.pose, frame.up.copy(), frame.tracks)
+
+    def cover(self, features: np.ndarray, predicted: Motion, stamp: float) -> np.ndarray:
+        """Which features of a later scan lie in the boxes, where those should be by then.
+
+        An anchor never does: it looks like a mover only when the pose is wrong, and is then needed most.
+        """
+        relative = predicted._replace(pose=se3.between(self.T_odom_lidar, predicted.pose))
+        return _in_boxes(features, relative, self.tracks, stamp - self.stamp, self.up)
+
+
+class TrackFeedback:
+    """Tracks come back a fixed number of scans late, so results do not depend on how the stages overlap."""
+
+    LAG = 4  # scans
+
+    def __init__(self) -> None:
+        self._stamps: deque[float] = deque(maxlen=self.LAG + 1)
+        self._movers: deque[Movers] = deque(maxlen=2 * self.LAG)
+
+    def add(self, tracked: Frame) -> None:
+        self._movers.append(Movers.of(tracked))
+
+    def due(self, frame: Frame) -> Movers | None:
+        """Call this once for each frame. Live, tracks that are later than they should be are done without."""
+        self._stamps.append(frame.stamp)
+        wanted = self._stamps[0] if len(self._stamps) > self.LAG else None
+        return next((each for each in reversed(self._movers.copy()) if each.stamp == wanted), None)
+
+
+@kernel
+def _in_boxes(
+    features: np.ndarray, motion: Motion, tracks: np.ndarray, elapsed: float, up: np.ndarray
+) -> np.ndarray:
+    within = np.zeros(len(features), np.bool_)
+    for i, feature in enumerate(features):
+        if feature.is_anchor:
+            continue
+        point = transform(motion.pose, at_mid_sweep(motion, load(feature.point), feature.time))
+        for track in tracks:
+            offset, heading = (
+                subtract(point, advance(load(track.xyz), load(track.velocity), elapsed)),
+                load(track.heading),
+            )
+            along, aside = dot(offset, heading), dot(offset, cross(load(up), heading))
+            within[i] |= max(abs(along) - track.size[0] / 2, abs(aside) - track.size[1] / 2) < MARGIN
+    return within

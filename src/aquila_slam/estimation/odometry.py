@@ -1,0 +1,129 @@
+"""The odometry: a frame in, and the same frame out with its pose and its features."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core import se3
+from aquila_slam.core.doppler import FRESH
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.motion import deskew
+from aquila_slam.core.range_image import locate, range_image
+from aquila_slam.core.records import Support
+from aquila_slam.core.settings import Settings
+from aquila_slam.core.support import supporting_points
+from aquila_slam.core.voxels import NONE
+from aquila_slam.estimation.estimator import Estimator, Outcome
+from aquila_slam.estimation.factors.doppler import doppler_factors
+from aquila_slam.estimation.factors.imu import imu_factors
+from aquila_slam.estimation.factors.standstill import feels_nothing
+from aquila_slam.estimation.factors.wheels import wheel_factors
+from aquila_slam.estimation.fusion import Belief
+from aquila_slam.estimation.gate import FEW
+from aquila_slam.estimation.movers import Movers
+from aquila_slam.estimation.observation import Observation, votes_of
+from aquila_slam.estimation.state import Factor
+from aquila_slam.estimation.steadying import steadied
+from aquila_slam.estimation.sweep_models import SweepModel, likeliest_model
+from aquila_slam.perception.first_ground import first_ground
+from aquila_slam.perception.scene import Scene, perceive
+
+
+class Registered(NamedTuple):
+    frame: Frame
+    scene: Scene
+
+
+class Odometry:
+    """Call `register` for a frame, and then `insert`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._began, self._lost = settings, 0.0, 0
+        self._estimator: Estimator | None = None
+        self._last: Frame | None = None
+        self._first_radar_mount: np.ndarray | None = None
+
+    def register(self, frame: Frame, movers: Movers | None = None) -> Registered:
+        """`movers` are the tracks of some scans before."""
+        if self._last is None or frame.stamp <= self._last.stamp:
+            self._begin(frame)
+        belief = self._estimator.leader.belief if self._estimator else None
+        sweep = steadied(frame) if belief and belief.used("gyro") else None
+        frame = frame.adding(sweep._asdict() if sweep else {}, mount=self._mount)
+        scene = perceive(frame.sweep, range_image(frame.sweep), self._T_ground_lidar)
+        features, on_anchor = scene.features, _on_anchor(frame, scene, belief)
+        factors = [*self._doppler(frame, on_anchor), *wheel_factors(frame)]
+        if belief:
+            factors += imu_factors(frame, belief.state.stamp, is_steadied=sweep is not None)
+            if movers and movers.began == self._began:
+                coasting = belief.state.motion.continued(frame.stamp - belief.state.stamp)
+                features["is_tracked"] = movers.cover(features, coasting, frame.stamp)
+        shaking = np.r_[frame.imu["force"].std(axis=0) if len(frame.imu) else np.zeros(3), np.zeros(3)]
+        scan = Observation(
+            frame.stamp,
+            features,
+            votes_of(features, frame.up),
+            frame.span,
+            frame.up.copy(),
+            factors,
+            shaking,
+            feels_nothing(frame),
+        )
+        outcome = self._estimate(scan, likeliest_model(frame.times_inferred, scene.has_rings))
+        assert self._estimator
+        borne_out = (
+            frame.imu if self._estimator.leader.belief.used("accelerometer") and sweep else frame.imu[:0]
+        )
+        self._last = frame.adding(
+            {}, **outcome._asdict(), began=self._began, features=features, on_anchor=on_anchor, imu=borne_out
+        )
+        return Registered(self._last, scene)
+
+    def insert(self, moving: np.ndarray | None = None) -> None:
+        """Add the latest scan to the local map, but for the points `moving`. Anchors go in regardless."""
+        assert self._estimator and self._last
+        features = self._last.features
+        if moving is not None:
+            features = features.compress(features["is_anchor"] | ~moving[features["index"]])
+        if self._last.estimate.support != Support.LOST:
+            self._estimator.insert(features)
+
+    def _begin(self, frame: Frame) -> None:
+        self._mount, height = first_ground(range_image(frame.sweep), frame.T_base_lidar)
+        self._T_ground_lidar, self._estimator = se3.levelling(self._mount[2, :3], height), None
+
+    def _estimate(self, scan: Observation, model: SweepModel) -> Outcome:
+        """After a few scans that fit nowhere, or one if it had only just begun, it starts again."""
+        if self._estimator:
+            outcome = self._estimator.estimate(scan)
+            self._lost = self._lost + 1 if outcome.estimate.support == Support.LOST else 0
+            if self._lost <= (0 if self._estimator.leader.first else FEW):
+                return outcome
+        self._lost = 0
+        pose = self._last.estimate.motion.pose if self._last else self._mount
+        self._estimator, self._began = Estimator(self._settings, scan, pose, model), scan.stamp
+        return Outcome(self._estimator.leader.estimate, [], settled=False)
+
+    def _doppler(self, frame: Frame, on_anchor: np.ndarray) -> list[Factor]:
+        if not (frame.calibration and frame.calibration.trusted):
+            return []
+        mount = frame.calibration.T_lidar_radar
+        if self._first_radar_mount is None:
+            self._first_radar_mount = mount
+        turned = se3.log(se3.between(self._first_radar_mount, mount))[5]
+        return doppler_factors(frame.radar[on_anchor & (np.abs(frame.radar["time"]) < FRESH)], mount, turned)
+
+
+def _on_anchor(frame: Frame, scene: Scene, belief: Belief | None) -> np.ndarray:
+    """Which radar returns have an anchor where they point, and nothing there that could move.
+
+    Those beyond the LiDAR's beams count too. It will never say more of them, and most things stand.
+    """
+    if not len(frame.radar):
+        return np.empty(0, bool)
+    xyz = deskew(belief.state.motion, frame["xyz"], frame["time"]) if belief else frame["xyz"]
+    anchor, movable = (
+        supporting_points(frame.radar, xyz, among, frame.up) for among in (scene.anchors, scene.movable)
+    )
+    rises, rise = xyz[:, 2] / locate(xyz)[1], frame.radar["direction"][:, 2]
+    return ((anchor != NONE) | (rise < rises.min()) | (rise > rises.max())) & (movable == NONE)

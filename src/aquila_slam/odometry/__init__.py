@@ -1,1 +1,0 @@
-"""Edge and plane features, the local map and the one registration routine."""

@@ -1,0 +1,90 @@
+"""The pose in company that keeps pace, and hides the world."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import ate, drive, truths_of
+
+from aquila_slam import LidarOdometry, Pipeline, Scan
+from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
+from aquila_slam.perception.features import is_upright
+from aquila_slam.simulation.simulator import Simulator
+
+# The worst that benchmarks/hunt.py has found.
+FINDS = []
+
+
+@pytest.mark.parametrize(
+    ("scene", "seed", "radar", "start"),
+    [
+        ("escort", 1, "dense", 0),
+        ("escort", 2, "none", 0),
+        ("escort", 3, "sparse", 7),
+        ("escort", 6, "none", 7),
+        ("group", 1, "dense", 0),
+        ("group", 2, "sparse", 6),
+    ],
+)
+def test_company_does_not_carry_the_pose_along(scene, seed, radar, start):
+    simulator = Simulator(scene, seed, radar, start, duration=9)
+    pipeline = drive(simulator, simulator.rig, keep=lambda _: None)[0]
+    assert len(pipeline.trajectory()[0]) == simulator.scan_count
+    assert ate(pipeline, simulator) < 0.125
+
+
+def test_boxed_in_at_speed_with_no_radar_it_says_that_it_cannot_tell():
+    simulator = Simulator("escort", 4, "none", start=7, duration=3)
+    assert drive(simulator, simulator.rig)[0].results().quality() == "failed"
+
+
+@pytest.mark.parametrize(("layout", "radar"), FINDS)
+def test_what_the_hunt_found(layout, radar):
+    simulator = Simulator(layout, 0, radar)
+    pipeline = drive(simulator, simulator.rig, keep=lambda _: None)[0]
+    assert ate(pipeline, simulator) < 0.2 or pipeline.results().quality() != "good"
+
+
+@pytest.mark.parametrize("scene", ["escort", "group"])
+def test_anchors_are_seldom_on_movers_and_tracks_come_back(scene):
+    simulator = Simulator(scene, 5, start=2, duration=6)
+    frames = [result.scan for result in drive(simulator, simulator.rig)[1]]
+    upright = [frame.features[is_upright(frame.features, frame.up)] for frame in frames]
+    on_mover = np.concatenate(
+        [
+            truth["object"][frame.usable][features["index"]] > 0
+            for frame, features, truth in zip(frames, upright, truths_of(simulator), strict=True)
+        ]
+    )
+    features = np.concatenate(upright)
+    assert (
+        features["is_anchor"][on_mover].mean() < 0.05
+    )  # a bus passes for a wall while both its ends are hidden
+    assert features["is_anchor"][~on_mover].mean() > 0.5
+    late = slice(len(features) * 2 // 3, None)
+    assert features["is_tracked"][late][on_mover[late]].mean() > 0.7
+    assert features["is_tracked"][~on_mover].mean() < 0.02
+
+
+def test_the_odometry_alone_holds_among_buses():
+    simulator = Simulator("escort", 1, "none", duration=9)
+    estimates = list(map(LidarOdometry(simulator.rig).feed, simulator))
+    ours = Trajectory(
+        np.array([each.stamp for each in estimates]), np.array([each.motion.pose for each in estimates])
+    )
+    assert absolute_error(*paired(ours, simulator.trajectory())) < 0.125
+
+
+def test_when_the_other_explanation_wins_the_past_is_corrected():
+    """The radar first says that the robot stands, in a corridor where the LiDAR cannot tell."""
+    simulator = Simulator("tunnel", 5, start=4, duration=5)
+    pipeline, shown, deaf_until = Pipeline(simulator.rig), [], simulator.trajectory().stamps[0] + 0.5
+    for message in simulator:
+        if not isinstance(message, Scan) and message.stamp < deaf_until:
+            message = replace(message, range_rate=0 * message.range_rate)
+        if result := pipeline.feed(message):
+            shown.append(result.estimate.motion.pose[0, 3])
+    final = pipeline.trajectory()[1][:, 0, 3]
+    assert np.diff(shown).max() > 0.2  # the leader changed
+    assert np.diff(final).max() < 0.15
+    assert np.allclose(np.diff(final)[6:], 0.11, atol=0.02)
