@@ -11,6 +11,7 @@ from measure import measured, print_row
 
 from aquila_slam import Label, LidarOdometry, Pipeline, Scan, Settings, open_recording
 from aquila_slam.core import se3
+from aquila_slam.core.records import ImuSample
 from aquila_slam.core.voxels import thinned
 from aquila_slam.evaluation.evaluate import MAP_SAMPLING, evaluate, score_poses
 from aquila_slam.evaluation.points import SCORED_RANGE, LabelScore, MapScore
@@ -22,7 +23,11 @@ ODOMETRIES = {
     "kiss_icp": ("KISS-ICP", (1.0, 0.5), 1.0),
     "kiss_slam": ("KISS-SLAM", (1.0,), 1.0),
     "genz_icp": ("GenZ-ICP", (0.3, 0.6), 0.5),
+    "loam": ("LOAM", (0,), 0.5),
+    "lio_sam": ("LIO-SAM", (0,), 0.0),
+    "rko_lio": ("RKO-LIO", (0,), 1.0),
 }
+NEED_RINGS, NEED_IMU = {"loam", "lio_sam"}, {"lio_sam", "rko_lio"}
 COLUMNS = {
     "ate": ("ATE, m", ".3f"),
     "height": ("Worst height, m", ".3f"),
@@ -45,7 +50,12 @@ class Contest:
         source = open_recording(recording)
         self.rig, self.messages = source.rig, list(source)
         self.scans = [message for message in self.messages if isinstance(message, Scan)]
+        self.imu = [message for message in self.messages if isinstance(message, ImuSample)]
         self.truth = simulation and Trajectory.read(simulation / "truth" / "trajectory.tum")
+        references = [recording.with_name(name) for name in ("truth.tum", "reference.tum")]
+        self.reference = self.truth or next(
+            (Trajectory.read(each) for each in references if each.exists()), None
+        )
 
     def rows(self, peers, every_size):
         yield "aquila-slam run", self.command()
@@ -55,10 +65,14 @@ class Contest:
             self.timed(lambda: LidarOdometry(self.rig, Settings(use_radar=False)), self.scans),
         )
         self.dump_scans()
+        peers = set(peers) - (set() if self.simulation else NEED_RINGS) - (set() if self.imu else NEED_IMU)
         for peer, (name, voxel_sizes, phase) in ODOMETRIES.items():
             sizes = voxel_sizes if every_size else voxel_sizes[: peer != "genz_icp"]
             for voxel_size in sizes if peer in peers else ():
-                yield f"{name}, {voxel_size} m", self.peer_odometry(peer, voxel_size, phase)
+                yield (
+                    f"{name}, {voxel_size} m" if voxel_size else name,
+                    self.peer_odometry(peer, voxel_size, phase),
+                )
         if "dufomap" in peers:
             yield "DUFOMap", self.dufomap()
 
@@ -88,8 +102,8 @@ class Contest:
         )
 
     def accuracy(self, estimate):
-        if self.truth:
-            ours, true = paired(estimate, self.truth)
+        if self.reference:
+            ours, true = paired(estimate, self.reference)
             return score_poses(ours, true) | {
                 "height": np.abs(alignment(ours, true) @ ours - true)[:, 2, 3].max()
             }
@@ -104,11 +118,19 @@ class Contest:
             poses = trajectory.at(scan.stamp + instants)[index]
             placed.append(se3.apply_each(poses, scan.xyz).astype(np.float32))
         self.placed, self.ends = placed, np.cumsum([len(scan.xyz) for scan in self.scans])
+        zero = self.scans[0].stamp - 1.0
+        imu = [(each.stamp - zero, *each.turn_rate, *each.force) for each in self.imu]
         np.savez(
             self.work / "scans.npz",
             xyz=np.concatenate([scan.xyz for scan in self.scans]),
             phase=np.concatenate(phases, dtype=np.float32),
             placed=np.concatenate(placed),
+            ring=np.concatenate([[] if scan.ring is None else scan.ring for scan in self.scans]).astype(
+                np.int16
+            ),
+            spans=np.c_[self.instants(0.0), self.instants(1.0)] - zero,
+            imu=np.reshape(imu, (-1, 7)),
+            imu_origin=self.imu[0].origin if self.imu else np.zeros(3),
             ends=self.ends,
             poses=trajectory.at(self.instants(0.5)),
         )
@@ -174,11 +196,12 @@ def main():
     parser.add_argument("--scenes", nargs="*", default=["crowd", "convoy", "corridor"])
     parser.add_argument("--seed", default="1000")
     parser.add_argument("--beams", nargs="*", default=["64"], help="for 30 s of the crowd")
-    parser.add_argument("--recordings", nargs="*", type=Path, default=[], help="real ones, without truth")
+    parser.add_argument("--recordings", nargs="*", type=Path, default=[], help="real ones")
+    parser.add_argument("--options", default="", help="for simulate, as in --options='--imu --worn'")
     parser.add_argument("--peers", nargs="*", default=[*ODOMETRIES, "dufomap"])
     arguments = parser.parse_args()
     peers_python, times = arguments.peers_python.absolute(), {}
-    simulations = {scene: [scene] for scene in arguments.scenes}
+    simulations = {scene: [scene, *arguments.options.split()] for scene in arguments.scenes}
     simulations |= {f"{n} beams": ["crowd", "--beams", n, "--duration", 30] for n in arguments.beams}
     measured("compile")
     print_row("Recording", "Method", *(title for title, _ in COLUMNS.values()), heading=True)
@@ -189,7 +212,7 @@ def main():
             times[name] = print_contest(name, contest.rows(arguments.peers, name in arguments.scenes))
     for recording in arguments.recordings:
         with tempfile.TemporaryDirectory() as folder:
-            name = recording.parent.name if recording.name == "bag" else recording.name
+            name = recording.parent.name if recording.name in ("bag", "scans") else recording.name
             contest = Contest(recording, None, peers_python, Path(folder))
             times[name] = print_contest(name, contest.rows(arguments.peers, False))
     if scenes := [times[scene] for scene in arguments.scenes]:

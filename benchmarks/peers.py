@@ -8,6 +8,7 @@ import sys
 import time
 
 import numpy as np
+from inertial_peers import PEERS
 
 MAP_RANGE = 50.0  # m, as ours
 
@@ -72,6 +73,10 @@ def dufomap(voxel_size):
 
 
 def main(peer, voxel_size, scans_file, result_file):
+    if peer in PEERS:
+        poses, seconds = PEERS[peer](np.load(scans_file))
+        np.savez(result_file, seconds=seconds, poses=poses)
+        return
     step, finish = {make.__name__: make for make in (kiss_icp, genz_icp, kiss_slam, dufomap)}[peer](
         float(voxel_size)
     )

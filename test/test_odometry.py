@@ -142,7 +142,7 @@ def town_corner():
 
 
 def test_a_turn_stored_as_kitti_stores_it_does_not_drift():
-    """Ring by ring from ahead, with every other scan left out: the order belies both the sweep and its length."""
+    """With every other scan left out, the order of the points belies both the sweep and its length."""
     simulator = Simulator(
         town_corner(), 5, "none", lidar=replace(WORN, elevations=even_beams(32), by_ring=True)
     )
@@ -203,12 +203,12 @@ def test_an_imu_steadies_a_rough_ride_and_times_the_radar():
 def test_an_accelerometer_in_the_wrong_unit_is_left_out():
     simulator = Simulator("meadow", 2, "none", start=4, duration=2, imu=True)
 
-    def poses(factor):
+    def scans_that_use_it(factor):
         messages = (
             each._replace(force=factor * each.force) if isinstance(each, ImuSample) else each
             for each in simulator
         )
-        return drive(messages, simulator.rig)[0].trajectory()[1]
+        return sum(drive(messages, simulator.rig, keep=lambda result: len(result.scan.imu) > 0)[1])
 
-    assert np.array_equal(poses(1 / 9.81), poses(0))
-    assert not np.array_equal(poses(1), poses(0))
+    assert scans_that_use_it(1 / 9.81) == 0
+    assert scans_that_use_it(1) > 0.7 * simulator.scan_count

@@ -11,7 +11,7 @@ from aquila_slam.estimation.factors.imu import covers, mean_turn_rate, turned_by
 
 
 def steadied(frame: Frame) -> Sweep | None:
-    """As if the LiDAR had turned at its mean rate throughout. None without point times, or samples for them."""
+    """As if the LiDAR had turned at its mean rate throughout. None without times, or samples for them."""
     half = frame.span / 2
     if frame.times_inferred or not covers(frame.imu, frame.stamp - half, frame.stamp + half):
         return None

@@ -45,7 +45,7 @@ class Results(NamedTuple):
         """Each stretch that keeps the quality from being good. Times count from the first scan."""
         supports = self.logbook.supports
         return supports.problems() + [
-            f"From {supports.seconds_in(stamp):.1f} s, a new segment was mapped. Its place among the rest is unknown."
+            f"From {supports.seconds_in(stamp):.1f} s, a new segment was mapped, whose place is unknown."
             for stamp in self._unmerged()
         ]
 

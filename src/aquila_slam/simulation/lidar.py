@@ -111,7 +111,7 @@ WORN = Lidar(
 
 
 def _by_ring(points: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With no times or rings, each ring in turn, anticlockwise from ahead. The sweep ran clockwise from behind."""
+    """Ring by ring, anticlockwise from ahead, with no times. The sweep ran clockwise from behind."""
     order = np.lexsort((np.arctan2(points["y"], points["x"]) % (2 * np.pi), -points["ring"].astype(int)))
     return repack_fields(points[["x", "y", "z", "intensity"]])[order], truth[order]
 
