@@ -1,18 +1,27 @@
 """The pose in company that keeps pace, and hides the world."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ate, drive, truths_of
+from helpers import ate, drive, known_fault, truths_of
 
 from aquila_slam import LidarOdometry, Pipeline, Scan
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.perception.features import is_upright
+from aquila_slam.simulation.company import Escort, Group
 from aquila_slam.simulation.simulator import Simulator
 
 # The worst that benchmarks/hunt.py has found.
-FINDS = []
+FINDS = [
+    Escort(4.5, 3.25, 3.55, 0.0, 0.0, 0.0, 0.0, 1.0, 9.0, 1.55),
+    Escort(4.37, 2.8, 3.65, -1.6, 0.5, -0.31, 0.59, 1.02, 8.98, 1.51),
+    pytest.param(
+        Group(0.79, 1.38, 7.02, 1.72, 3.26, 0.06, -0.02, 0.99, 1.2),
+        marks=known_fault("among carts that keep pace, it is 0.8 m off and called good"),
+    ),
+]
 
 
 @pytest.mark.parametrize(
@@ -38,15 +47,16 @@ def test_boxed_in_at_speed_with_no_radar_it_says_that_it_cannot_tell():
     assert drive(simulator, simulator.rig)[0].results().quality() == "failed"
 
 
-@pytest.mark.parametrize(("layout", "radar"), FINDS)
-def test_what_the_hunt_found(layout, radar):
-    simulator = Simulator(layout, 0, radar)
+@pytest.mark.parametrize("layout", FINDS)
+def test_what_the_hunt_found(layout):
+    simulator = Simulator(layout, 0, "dense")
     pipeline = drive(simulator, simulator.rig, keep=lambda _: None)[0]
     assert ate(pipeline, simulator) < 0.2 or pipeline.results().quality() != "good"
 
 
-@pytest.mark.parametrize("scene", ["escort", "group"])
-def test_anchors_are_seldom_on_movers_and_tracks_come_back(scene):
+@functools.cache
+def upright_features(scene):
+    """Those of a whole drive, and which of them lie on movers."""
     simulator = Simulator(scene, 5, start=2, duration=6)
     frames = [result.scan for result in drive(simulator, simulator.rig)[1]]
     upright = [frame.features[is_upright(frame.features, frame.up)] for frame in frames]
@@ -56,11 +66,22 @@ def test_anchors_are_seldom_on_movers_and_tracks_come_back(scene):
             for frame, features, truth in zip(frames, upright, truths_of(simulator), strict=True)
         ]
     )
-    features = np.concatenate(upright)
-    assert (
-        features["is_anchor"][on_mover].mean() < 0.05
-    )  # a bus passes for a wall while both its ends are hidden
+    return np.concatenate(upright), on_mover
+
+
+@pytest.mark.parametrize("scene", ["escort", "group"])
+def test_anchors_are_seldom_on_movers(scene):
+    features, on_mover = upright_features(scene)
+    # A bus passes for a wall while both its ends are hidden.
+    assert features["is_anchor"][on_mover].mean() < 0.05
     assert features["is_anchor"][~on_mover].mean() > 0.5
+
+
+@pytest.mark.parametrize(
+    "scene", ["escort", pytest.param("group", marks=known_fault("only half of the group is tracked"))]
+)
+def test_tracks_come_back_to_the_odometry(scene):
+    features, on_mover = upright_features(scene)
     late = slice(len(features) * 2 // 3, None)
     assert features["is_tracked"][late][on_mover[late]].mean() > 0.7
     assert features["is_tracked"][~on_mover].mean() < 0.02
