@@ -14,7 +14,17 @@ from aquila_slam.estimation.factors.standstill import Standstill
 from aquila_slam.estimation.gate import GATE, MEMORY, Trust, surprise
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import Prior, Registration
-from aquila_slam.estimation.state import LEVER, MOTION, POSITION, SIZE, Linearized, State, Window
+from aquila_slam.estimation.state import (
+    LEVER,
+    MOTION,
+    POSITION,
+    ROTATION,
+    SIZE,
+    VELOCITY,
+    Linearized,
+    State,
+    Window,
+)
 from aquila_slam.estimation.sweep_models import USUAL_TURN
 
 # What all of a scan's correspondences share: for each part of the motion, as much as moves a point by 5 mm.
@@ -23,6 +33,7 @@ MAP_ERROR = 0.005 / np.repeat(
 )
 SKEW_ERROR = MAP_ERROR * np.repeat([0, 0, 1, 0, 0], 3)  # a wrong velocity suits a map that it has skewed
 SPEEDOMETERS = ("radar", "wheels")
+BRIDGED = 1.0  # s for which a speed that was measured still holds
 
 
 class Prediction(NamedTuple):
@@ -39,6 +50,8 @@ class Belief:
     acceleration: np.ndarray = field(default_factory=lambda: np.full(6, LEAST_ACCELERATION))  # as lately seen
     trust: Trust = field(default_factory=Trust)
     agreed: dict[str, bool] = field(default_factory=dict)  # which sensors did, in the last scan
+    unmeasured_for: float = math.inf  # s since a speedometer was used
+    adrift_for: float = 0.0  # s for which some direction has been held by neither anchors nor a sensor
 
     def used(self, sensor: str) -> bool:
         return self.agreed.get(sensor, False) and self.trust.heeds(sensor)
@@ -54,7 +67,7 @@ class Belief:
         }
         factors = {sensor: factor for sensor, factor in factors.items() if surprise(factor, window) < 1}
         window = window.plus(*factors.values())
-        has_speed = any(sensor in factors or self.used(sensor) for sensor in SPEEDOMETERS)
+        has_speed = self.unmeasured_for < BRIDGED or not factors.keys().isdisjoint(SPEEDOMETERS)
         rows, variances = slice(SIZE, SIZE + MOTION.stop), window.step_covariance().diagonal()
         return Prediction(
             Prior(window.latest().motion, np.linalg.inv(window.covariance[rows, rows]), has_speed),
@@ -69,22 +82,26 @@ class Belief:
         factors = {each.sensor: each.linearize(self.state, now) for each in scan.factors}
         agreed = {sensor: surprise(factor, judge) < 1 for sensor, factor in factors.items()}
         trust = self.trust if len(registration.degenerate) else self.trust.after(agreed)
-        heeded = [factors[sensor] for sensor in factors if agreed[sensor] and trust.heeds(sensor)]
-        # A smooth enough ride feels like a standstill, so that must suit the other sensors too.
-        if (
-            scan.is_quiet
-            and surprise(still := Standstill().linearize(self.state, now), judge.plus(*heeded)) < 1
-        ):
-            heeded.append(still)
-        window = window.plus(*heeded).plus_lidar(_sharing(SKEW_ERROR, registration.equations))
-        state = window.latest()
-        seen = (state.motion.twist - self.state.motion.twist) / (scan.stamp - self.state.stamp)
-        seen = np.minimum(np.abs(seen), GATE * self.acceleration)
-        variance = self.acceleration**2 + (seen**2 + LEAST_ACCELERATION**2 - self.acceleration**2) / MEMORY
-        covariance = window.covariance[SIZE:, SIZE:]
+        heeded = {sensor: factors[sensor] for sensor in factors if agreed[sensor] and trust.heeds(sensor)}
+        if scan.is_quiet:  # a smooth enough ride feels the same, so it must suit the other sensors too
+            still = Standstill().linearize(self.state, now)
+            heeded |= {"standstill": still} if surprise(still, judge.plus(*heeded.values())) < 1 else {}
+        window = window.plus(*heeded.values()).plus_lidar(_sharing(SKEW_ERROR, registration.equations))
+        state, elapsed = window.latest(), scan.stamp - self.state.stamp
         return replace(
-            self, state=state, covariance=covariance, acceleration=variance**0.5, trust=trust, agreed=agreed
+            self,
+            state=state,
+            covariance=window.latest_covariance(self.covariance),
+            acceleration=self._acceleration_after((state.motion.twist - self.state.motion.twist) / elapsed),
+            trust=trust,
+            agreed=agreed,
+            unmeasured_for=self.unmeasured_for + elapsed if heeded.keys().isdisjoint(SPEEDOMETERS) else 0.0,
+            adrift_for=0.0 if _is_held(registration, heeded) else self.adrift_for + elapsed,
         )
+
+    def _acceleration_after(self, seen: np.ndarray) -> np.ndarray:
+        variance = np.minimum(np.abs(seen), GATE * self.acceleration) ** 2 + LEAST_ACCELERATION**2
+        return np.sqrt(self.acceleration**2 + (variance - self.acceleration**2) / MEMORY)
 
     def _smoothness(self, scan: Observation, now: State) -> Linearized:
         return Smoothness(
@@ -96,7 +113,25 @@ class Belief:
 
     @functools.cached_property
     def _information(self) -> np.ndarray:
-        return np.linalg.inv(self.covariance)
+        """Relative to the local map, which was built at the latest poses and so shares their drift.
+
+        Else, down a corridor, the faintest correspondence would outweigh all that the radar has measured.
+        """
+        shrink = np.eye(SIZE)
+        for part in (POSITION, ROTATION):
+            variances, axes = np.linalg.eigh(self.covariance[part, part])
+            shrink[part, part] = axes * np.minimum(MAP_ERROR[part] / variances**0.5, 1) @ axes.T
+        return np.linalg.inv(shrink @ self.covariance @ shrink.T)
+
+
+def _is_held(registration: Registration, factors: dict[str, Linearized]) -> bool:
+    """Whether other sensors measure the motion in each direction that the LiDAR leaves free."""
+    speeds = [
+        factors[name].jacobian[:, :, VELOCITY].sum(axis=1) for name in factors.keys() - {"accelerometer"}
+    ]
+    sensitivity = np.vstack([np.zeros(3), *speeds]) @ registration.degenerate.T
+    shifts_freely = (np.linalg.eigvalsh(sensitivity.T @ sensitivity) < 1).any()
+    return not (shifts_freely or (registration.turns_freely and "gyro" not in factors))
 
 
 def _forgiving(smoothness: Linearized) -> Linearized:

@@ -11,7 +11,7 @@ from aquila_slam.core.motion import INSTANTANEOUS, Motion
 from aquila_slam.core.records import Estimate, Support
 from aquila_slam.estimation import search
 from aquila_slam.estimation.correlation import CELL
-from aquila_slam.estimation.fusion import SPEEDOMETERS, Belief, Prediction
+from aquila_slam.estimation.fusion import BRIDGED, Belief, Prediction
 from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.local_map import LocalMap
 from aquila_slam.estimation.observation import Observation
@@ -21,7 +21,6 @@ from aquila_slam.estimation.sweep_models import SweepModel
 
 LOST = 0.2  # fit. A sudden change of twist costs a hypothesis as much of its score.
 RADARS_VOTE = 0.02  # of score, for each static return that agrees
-BRIDGED = 1.0  # s for which a pose that nothing holds is still as good as held
 HARDEST_BRAKING = 15.0  # m/s^2, beyond any wheel's grip
 
 
@@ -32,7 +31,6 @@ class Hypothesis:
     sweep_model: SweepModel
     estimates: tuple[Estimate, ...]  # since it last had no rival
     score: float = 0.0  # its summed fit, since then
-    adrift_for: float = 0.0  # s
     first: Observation | None = None  # the only scan in its map, until that one's twist is known
 
     @property
@@ -86,19 +84,15 @@ class Hypothesis:
         registration = register(self.local_map.patches, scan.features, guess or prior.mean, prior, threshold)
         belief, fit = self.belief.updated(scan, registration), scan.fit(registration.inliers)
         elapsed, motion = scan.stamp - self.belief.state.stamp, belief.state.motion
-        adrift = len(registration.degenerate) and not any(map(belief.used, SPEEDOMETERS))
-        adrift_for = self.adrift_for + elapsed if adrift else 0.0
         lurch = math.dist(motion.twist[:3], self.belief.state.motion.twist[:3]) > HARDEST_BRAKING * elapsed
-        guessed = adrift_for > BRIDGED or lurch
+        guessed = belief.adrift_for > BRIDGED or lurch
         support = Support.LOST if fit < LOST else Support.GUESSED if guessed else Support.HELD
         covariance = belief.covariance[: TWIST.stop, : TWIST.stop].copy()
         estimate = Estimate(
             scan.stamp, motion, covariance, registration.degenerate, fit, support, registration.deviation
         )
         score = self.score + fit + RADARS_VOTE * scan.static_returns * belief.used("radar")
-        return replace(
-            self, belief=belief, estimates=(*self.estimates, estimate), score=score, adrift_for=adrift_for
-        )
+        return replace(self, belief=belief, estimates=(*self.estimates, estimate), score=score)
 
     def _with_first_twist(self, second: Belief, scan: Observation) -> Self:
         """The first two scans are skewed alike, and were matched as they are. Now deskew both."""

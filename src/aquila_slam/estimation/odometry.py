@@ -16,6 +16,7 @@ from aquila_slam.core.voxels import NONE
 from aquila_slam.estimation.estimator import Estimator, Outcome
 from aquila_slam.estimation.factors.doppler import doppler_factors
 from aquila_slam.estimation.factors.imu import imu_factors
+from aquila_slam.estimation.factors.rolling import Rolling
 from aquila_slam.estimation.factors.standstill import feels_nothing
 from aquila_slam.estimation.factors.wheels import wheel_factors
 from aquila_slam.estimation.fusion import Belief
@@ -52,7 +53,7 @@ class Odometry:
         frame = frame.adding(sweep._asdict() if sweep else {}, mount=self._mount)
         scene = perceive(frame.sweep, range_image(frame.sweep), self._T_ground_lidar)
         features, on_anchor = scene.features, _on_anchor(frame, scene, belief)
-        factors = [*self._doppler(frame, on_anchor), *wheel_factors(frame)]
+        factors = [*self._doppler(frame, on_anchor), *wheel_factors(frame), Rolling(self._mount)]
         if belief:
             factors += imu_factors(frame, belief.state.stamp, is_steadied=sweep is not None)
             if movers and movers.began == self._began:
@@ -122,8 +123,6 @@ def _on_anchor(frame: Frame, scene: Scene, belief: Belief | None) -> np.ndarray:
     if not len(frame.radar):
         return np.empty(0, bool)
     xyz = deskew(belief.state.motion, frame["xyz"], frame["time"]) if belief else frame["xyz"]
-    anchor, movable = (
-        supporting_points(frame.radar, xyz, among, frame.up) for among in (scene.anchors, scene.movable)
-    )
+    nearest = supporting_points(frame.radar, xyz, scene.anchors | scene.movable, frame.up)
     rises, rise = xyz[:, 2] / locate(xyz)[1], frame.radar["direction"][:, 2]
-    return ((anchor != NONE) | (rise < rises.min()) | (rise > rises.max())) & (movable == NONE)
+    return np.where(nearest == NONE, (rise < rises.min()) | (rise > rises.max()), scene.anchors[nearest])

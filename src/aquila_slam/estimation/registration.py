@@ -15,13 +15,14 @@ from aquila_slam.estimation.factors import lidar
 from aquila_slam.estimation.factors.lidar import RESIDUAL, Standing, Threshold
 from aquila_slam.estimation.gate import GATE
 from aquila_slam.estimation.local_map import Patches
-from aquila_slam.estimation.state import POSE, POSITION, apart
+from aquila_slam.estimation.state import POSE, POSITION, ROTATION, apart
 
 MOST_ROUNDS = 10
 CONVERGED = 0.015  # m moved in a round, under which its correspondences still hold
 WEAK_SHARE = 0.05  # of the position information, under which a direction is guarded against noise
-DEGENERATE = 0.05  # m of standard deviation
+DEGENERATE = 0.05  # m or rad of standard deviation
 UNNOTICED = (0.0, 0.02, 0.2)  # m by which an object may have moved, by its `Standing`
+CRAWL = 0.2  # m/s
 TIGHT = (0.0, 0.0)
 POSE_SIZE = POSE.stop
 
@@ -42,6 +43,7 @@ class Registration(NamedTuple):
     equations: np.ndarray  # the normal equations at that motion
     anchors: np.ndarray  # their own share of those
     degenerate: np.ndarray  # unit rows in the LiDAR frame
+    turns_freely: bool  # about some axis, as between two bare walls
     deviation: float  # m, of the position, in the direction held least
     inliers: np.ndarray  # for each feature, from 0 to 1
 
@@ -71,14 +73,16 @@ def register(
             break
         threshold = TIGHT if unrest < GATE else (threshold[0] / 2, threshold[1] / 2)
     equations[:, :, RESIDUAL] += equations[:, :, :RESIDUAL] @ step
-    # Whether the pose is held is judged with the unproven at their faint say, whatever they were given.
-    held = _equations(pairs, motion, prior.at(motion), threshold, weak, np.array(UNNOTICED)[[0, 1, 2, 2]])[0]
+    # Keeping pace looks like a standstill. So there, even what was seen still cannot vouch for the pose.
+    vouching = np.array(UNNOTICED)[[0, 1 if np.linalg.norm(motion.twist[:3]) > CRAWL else 2, 2, 2]]
+    held = _equations(pairs, motion, prior.at(motion), threshold, weak, vouching)[0]
     strength, directions = np.linalg.eigh(held[POSITION, POSITION])
     return Registration(
         motion._replace(pose=se3.orthonormal(motion.pose)),
         equations[0],
         equations[1],
         directions.T[strength < DEGENERATE**-2],
+        np.linalg.eigvalsh(held[ROTATION, ROTATION])[0] < DEGENERATE**-2,
         max(strength[0], 1.0) ** -0.5,
         lidar.inliers(pairs, motion, len(features)),
     )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -79,6 +79,7 @@ class Window:
 
     before: State
     now: State
+    prior: np.ndarray  # the information on the earlier state, by itself
     information: np.ndarray
     gradient: np.ndarray
 
@@ -87,7 +88,7 @@ class Window:
         """With what is known of the earlier state, and nothing of the later."""
         both = np.zeros((2 * SIZE, 2 * SIZE))
         both[:SIZE, :SIZE] = information
-        return Window(before, now, both, np.zeros(2 * SIZE))
+        return Window(before, now, information, both, np.zeros(2 * SIZE))
 
     def plus(self, *factors: Linearized) -> "Window":
         if not factors:
@@ -95,7 +96,7 @@ class Window:
         residuals, jacobian = map(np.concatenate, zip(*factors, strict=True))
         jacobian = jacobian.reshape(-1, 2 * SIZE)
         information, gradient = jacobian.T @ jacobian, jacobian.T @ residuals
-        return Window(self.before, self.now, self.information + information, self.gradient + gradient)
+        return replace(self, information=self.information + information, gradient=self.gradient + gradient)
 
     def plus_lidar(self, equations: np.ndarray) -> "Window":
         """Given normal equations for this scan's motion, with the gradient as their last column."""
@@ -106,7 +107,7 @@ class Window:
         )
         information[rows, rows] += equations[:, :-1]
         gradient[rows] += equations[:, -1]
-        return Window(self.before, self.now, information, gradient)
+        return replace(self, information=information, gradient=gradient)
 
     @functools.cached_property
     def covariance(self) -> np.ndarray:
@@ -120,6 +121,12 @@ class Window:
     def latest(self) -> State:
         """This scan's likeliest state."""
         return self.now.plus(self.step[SIZE:])
+
+    def latest_covariance(self, earlier: np.ndarray) -> np.ndarray:
+        """Of that state, given the earlier one's true covariance, which may exceed what it was opened with."""
+        sensitivity = self.covariance[SIZE:, :SIZE] @ self.prior
+        excess = sensitivity @ earlier @ sensitivity.T - sensitivity @ self.covariance[:SIZE, SIZE:]
+        return self.covariance[SIZE:, SIZE:] + (excess + excess.T) / 2
 
     def step_covariance(self) -> np.ndarray:
         """Of this scan's pose, were the last one's exact."""
