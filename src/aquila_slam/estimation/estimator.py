@@ -13,7 +13,7 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.estimation.factors.imu import USUAL_BIASES
 from aquila_slam.estimation.fusion import Belief
 from aquila_slam.estimation.gate import FEW, GATE
-from aquila_slam.estimation.hypothesis import LOST, RADARS_VOTE, Hypothesis
+from aquila_slam.estimation.hypothesis import LONGEST_COAST, LOST, RADARS_VOTE, Hypothesis
 from aquila_slam.estimation.local_map import LocalMap
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import DEGENERATE
@@ -23,7 +23,6 @@ from aquila_slam.estimation.sweep_models import IN_ORDER, USUAL_TURN, SweepModel
 
 DECISIVE, NARROW = 2 * LOST, RADARS_VOTE  # leads in score: that end a rival, and that let one take over
 LONGEST_TRIAL = 30  # scans
-LONGEST_COAST = 3.0  # s: a longer gap is more likely a pause in the recording than a drive
 USUAL_TURN_RATE = 1.0  # rad/s, as a standard deviation
 KEYFRAME_SPACING = 2 * DEGENERATE  # m
 
@@ -97,19 +96,12 @@ class Estimator:
             hypotheses = [leader, *(replace(leader, sweep_model=each) for each in others)]
         if len(hypotheses) > 1:
             self._skew_tried = max(self._skew_tried, skew)
-        return [_no_older_than(each, scan.stamp - LONGEST_COAST) for each in hypotheses]
+        return [each.dated(max(each.belief.state.stamp, scan.stamp - LONGEST_COAST)) for each in hypotheses]
 
 
 def _skew(hypothesis: Hypothesis) -> float:
     """How far things move in view during a sweep."""
     return length_of(hypothesis.estimate.motion.twist) * USUAL_TURN
-
-
-def _no_older_than(hypothesis: Hypothesis, stamp: float) -> Hypothesis:
-    belief = hypothesis.belief
-    if belief.state.stamp >= stamp:
-        return hypothesis
-    return replace(hypothesis, belief=replace(belief, state=belief.state._replace(stamp=stamp)))
 
 
 def _survivors(found: list[Hypothesis]) -> list[Hypothesis]:

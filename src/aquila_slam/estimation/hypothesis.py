@@ -16,11 +16,12 @@ from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.local_map import LocalMap
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import register
-from aquila_slam.estimation.state import LEVER, TWIST, apart
+from aquila_slam.estimation.state import LEVER, TWIST, apart, time_to_cover
 from aquila_slam.estimation.sweep_models import SweepModel
 
 LOST = 0.2  # fit. A sudden change of twist costs a hypothesis as much of its score.
 RADARS_VOTE = 0.02  # of score, for each static return that agrees
+LONGEST_COAST = 3.0  # s: a longer gap is more likely a pause in the recording than a drive
 HARDEST_BRAKING = 15.0  # m/s^2, beyond any wheel's grip
 
 
@@ -31,6 +32,7 @@ class Hypothesis:
     sweep_model: SweepModel
     estimates: tuple[Estimate, ...]  # since it last had no rival
     score: float = 0.0  # its summed fit, since then
+    is_steady: bool = False  # its twist has held for two steps. Any one step fits some twist.
     first: Observation | None = None  # the only scan in its map, until that one's twist is known
 
     @property
@@ -52,11 +54,35 @@ class Hypothesis:
             and self.belief.trust.heeds("radar")
             and not best.belief.agreed.get("radar")
         )
-        if disputed or not found or best.estimate.fit < max(search.PROMISING * self.estimate.fit, LOST):
-            belief = replace(self.belief, covariance=self.belief.covariance + unknown_twist)
-            lurching = replace(self, belief=belief, score=self.score - LOST)
-            found += lurching._searched(scan, lurching._predicted(scan))
+        fits = best.is_steady and best.estimate.fit > max(search.PROMISING * self.estimate.fit, LOST)
+        if disputed or not (found and fits):
+            found += self._after_lurch(scan, unknown_twist)
+            found += self._after_lapse(scan, best.estimate.motion.pose) if self.is_steady else []
         return found
+
+    def dated(self, stamp: float) -> Self:
+        """As if its last scan had been taken at another time."""
+        return replace(self, belief=replace(self.belief, state=self.belief.state._replace(stamp=stamp)))
+
+    def _after_lurch(self, scan: Observation, unknown_twist: np.ndarray) -> list[Self]:
+        """The twist has changed suddenly, or was wrong all along."""
+        belief = replace(self.belief, covariance=self.belief.covariance + unknown_twist)
+        lurching = replace(self, belief=belief, score=self.score - LOST)
+        return lurching._searched(scan, lurching._predicted(scan))
+
+    def _after_lapse(self, scan: Observation, likeliest: np.ndarray) -> list[Self]:
+        """The twist has held, but for longer than the stamps say: scans are missing."""
+        before, coasting, found = self.belief.state, self._coasting(scan), []
+        for pose in (
+            likeliest,
+            *search.promising_poses(self.local_map.items(), scan, coasting, search.ANYWHERE),
+        ):
+            seconds = time_to_cover(se3.log(se3.between(before.motion.pose, pose)), coasting.twist)
+            if scan.stamp - before.stamp < seconds < LONGEST_COAST:
+                earlier = replace(self.dated(scan.stamp - seconds), score=self.score - LOST / 2)
+                prediction = earlier._predicted(scan)._replace(threshold=search.THRESHOLD)
+                found.append(earlier._registered(scan, prediction, coasting._replace(pose=pose)))
+        return self._beyond_chance(found)
 
     def _coasting(self, scan: Observation) -> Motion:
         motion = self.belief.state.motion.continued(scan.stamp - self.belief.state.stamp)
@@ -75,7 +101,10 @@ class Hypothesis:
             if all(apart(pose, each.estimate.motion.pose) > CELL for each in found):
                 twist = se3.log(se3.between(before.motion.pose, pose)) / (scan.stamp - before.stamp)
                 found.append(self._registered(scan, prediction, Motion.steady(pose, twist, mean.timing)))
-        # The best of many places fits a little by chance, anywhere.
+        return self._beyond_chance(found)
+
+    def _beyond_chance(self, found: list[Self]) -> list[Self]:
+        """The best of many places fits a little, anywhere."""
         least = 0.0 if self.first else self.estimate.fit / 2
         return [each for each in found if each.estimate.fit > least]
 
@@ -85,14 +114,18 @@ class Hypothesis:
         belief, fit = self.belief.updated(scan, registration), scan.fit(registration.inliers)
         elapsed, motion = scan.stamp - self.belief.state.stamp, belief.state.motion
         lurch = math.dist(motion.twist[:3], self.belief.state.motion.twist[:3]) > HARDEST_BRAKING * elapsed
+        # No robot lurches, but a twist can have been wrong. Twice running, it is the scans that are.
+        lost = fit < LOST or (lurch and not self.is_steady and not self.first)
         guessed = belief.adrift_for > BRIDGED or lurch
-        support = Support.LOST if fit < LOST else Support.GUESSED if guessed else Support.HELD
+        support = Support.LOST if lost else Support.GUESSED if guessed else Support.HELD
         covariance = belief.covariance[: TWIST.stop, : TWIST.stop].copy()
         estimate = Estimate(
             scan.stamp, motion, covariance, registration.degenerate, fit, support, registration.deviation
         )
         score = self.score + fit + RADARS_VOTE * scan.static_returns * belief.used("radar")
-        return replace(self, belief=belief, estimates=(*self.estimates, estimate), score=score)
+        return replace(
+            self, belief=belief, estimates=(*self.estimates, estimate), score=score, is_steady=not lurch
+        )
 
     def _with_first_twist(self, second: Belief, scan: Observation) -> Self:
         """The first two scans are skewed alike, and were matched as they are. Now deskew both."""
@@ -113,4 +146,4 @@ class Hypothesis:
             estimates=(replace(self.estimate, motion=motion),),
             first=None,
         )
-        return known._registered(scan, known._predicted(scan))
+        return replace(known._registered(scan, known._predicted(scan)), is_steady=False)

@@ -44,6 +44,12 @@ def length_of(twist: np.ndarray) -> float:
     return math.hypot(*twist[:3], *LEVER * twist[3:])
 
 
+def time_to_cover(move: np.ndarray, twist: np.ndarray) -> float:
+    """For how long a twist must be held to come nearest to a move."""
+    scales = np.repeat([1, LEVER], 3)
+    return np.linalg.lstsq((scales * twist)[:, None], scales * move, rcond=None)[0].item()
+
+
 class Linearized(NamedTuple):
     """Whitened, so that the residuals are independent and of unit variance."""
 
