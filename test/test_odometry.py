@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ate, drive, known_fault, remounted, scans_of
+from helpers import ate, drive, remounted, scans_of
 
 from aquila_slam.core import se3
 from aquila_slam.core.records import ImuSample, Rig, WheelSample
@@ -206,13 +206,12 @@ def share_of_scans_that_use_the_imu(force_scale):
         each._replace(force=force_scale * each.force) if isinstance(each, ImuSample) else each
         for each in simulator
     )
-    return np.mean(drive(messages, simulator.rig, keep=lambda result: len(result.scan.imu) > 0)[1])
+    return np.mean(drive(messages, simulator.rig, keep=lambda result: result.scan.trusts_imu)[1])
 
 
 def test_an_accelerometer_in_the_wrong_unit_is_left_out():
     assert share_of_scans_that_use_the_imu(1 / 9.81) == 0
 
 
-@known_fault("the first sweeps are not steadied, so the map that they make contradicts the gyro")
 def test_an_imu_is_used_from_a_flying_start_on_rough_ground():
     assert share_of_scans_that_use_the_imu(1) > 0.7

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ate, command, drive, known_fault, scans_of
+from helpers import ate, command, drive, scans_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -50,7 +50,6 @@ def test_shuffled_scans_fail_and_displace_no_better_map(street, simulation, tmp_
     assert command("run", simulation / "bag", tmp_path / "scans", "-o", tmp_path / "both").returncode == 3
 
 
-@known_fault("the failed run's path is 121 m long")
 def test_shuffled_scans_make_no_path(street, tmp_path):
     command("run", folder_of(shuffled(street), tmp_path / "scans"), "-o", out := tmp_path / "out")
     (summary,) = out.rglob("summary.json")

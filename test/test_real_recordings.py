@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import cells_at, drive, known_fault, maps, remounted, scans_of
+from helpers import cells_at, drive, maps, remounted, scans_of
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -202,7 +202,6 @@ def test_a_car_loop_whole_and_at_2_hz(car_loop):
     assert_follows_the_whole_run(car_loop, np.arange(0, len(scans), 5), stamps[::5])
 
 
-@known_fault("two scans that follow a gap in a sharp turn get no pose")
 def test_a_car_loop_with_scans_lost_and_no_times(car_loop):
     scans, stamps, _ = car_loop
     kept = np.flatnonzero(np.arange(len(scans)) % 25 < 21)

@@ -17,10 +17,7 @@ from aquila_slam.simulation.simulator import Simulator
 FINDS = [
     Escort(4.5, 3.25, 3.55, 0.0, 0.0, 0.0, 0.0, 1.0, 9.0, 1.55),
     Escort(4.37, 2.8, 3.65, -1.6, 0.5, -0.31, 0.59, 1.02, 8.98, 1.51),
-    pytest.param(
-        Group(0.79, 1.38, 7.02, 1.72, 3.26, 0.06, -0.02, 0.99, 1.2),
-        marks=known_fault("among carts that keep pace, it is 0.8 m off and called good"),
-    ),
+    Group(0.79, 1.38, 7.02, 1.72, 3.26, 0.06, -0.02, 0.99, 1.2),  # no floor in view
 ]
 
 

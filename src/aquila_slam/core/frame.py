@@ -41,7 +41,7 @@ class Frame:
     T_base_lidar: np.ndarray | None
     calibration: Calibration | None  # None without a radar
     radar: np.ndarray  # of RADAR_RETURN
-    imu: np.ndarray  # of IMU_SAMPLE, from the scan before to the end of this one. Later, only if borne out
+    imu: np.ndarray  # of IMU_SAMPLE, from the scan before to the end of this one
     wheels: np.ndarray  # of WHEEL_SAMPLE, likewise
 
     # From the odometry, in its own frame, which starts out as the map frame.
@@ -52,6 +52,8 @@ class Frame:
     mount: np.ndarray = field(default_factory=lambda: np.eye(4))  # T_robot_lidar: as given, or on the ground
     features: np.ndarray = field(default_factory=lambda: np.empty(0, FEATURE))
     on_anchor: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # for each radar return
+    is_steadied: bool = False  # whether the jolts that a gyro felt have been taken out of xyz
+    trusts_imu: bool = False  # whether the anchors bore out both its gyro and its accelerometer
 
     # From the Doppler stage.
     targets: RadarTargets | None = None

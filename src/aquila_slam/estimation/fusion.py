@@ -20,6 +20,8 @@ from aquila_slam.estimation.state import (
     POSITION,
     ROTATION,
     SIZE,
+    TURN_ACCELERATION,
+    TURN_RATE,
     VELOCITY,
     Linearized,
     State,
@@ -78,7 +80,7 @@ class Belief:
         """Each sensor is judged by the anchors alone, and set aside only where they hold every direction."""
         now = State(scan.stamp, registration.motion, self.state.biases)
         window = self._window(now, _forgiving(self._smoothness(scan, now)))
-        judge = window.plus_lidar(_sharing(MAP_ERROR, registration.anchors))
+        judge = window.plus_lidar(_sharing(self._map_error(now), registration.anchors))
         factors = {each.sensor: each.linearize(self.state, now) for each in scan.factors}
         agreed = {sensor: surprise(factor, judge) < 1 for sensor, factor in factors.items()}
         trust = self.trust if len(registration.degenerate) else self.trust.after(agreed)
@@ -92,15 +94,27 @@ class Belief:
             self,
             state=state,
             covariance=window.latest_covariance(self.covariance),
-            acceleration=self._acceleration_after((state.motion.twist - self.state.motion.twist) / elapsed),
+            acceleration=self._acceleration_after(state),
             trust=trust,
             agreed=agreed,
             unmeasured_for=self.unmeasured_for + elapsed if heeded.keys().isdisjoint(SPEEDOMETERS) else 0.0,
             adrift_for=0.0 if _is_held(registration, heeded) else self.adrift_for + elapsed,
         )
 
-    def _acceleration_after(self, seen: np.ndarray) -> np.ndarray:
-        variance = np.minimum(np.abs(seen), GATE * self.acceleration) ** 2 + LEAST_ACCELERATION**2
+    def _map_error(self, now: State) -> np.ndarray:
+        """Jolts warp each sweep, and so the map. The rougher the ride, the worse a judge of turns it is."""
+        jolting = np.maximum(self.acceleration, self._acceleration_to(now))[3:].max()
+        error = MAP_ERROR.copy()
+        error[np.r_[ROTATION, TURN_RATE, TURN_ACCELERATION]] *= jolting / LEAST_ACCELERATION
+        return error
+
+    def _acceleration_to(self, now: State) -> np.ndarray:
+        return np.abs(now.motion.twist - self.state.motion.twist) / (now.stamp - self.state.stamp)
+
+    def _acceleration_after(self, now: State) -> np.ndarray:
+        variance = (
+            np.minimum(self._acceleration_to(now), GATE * self.acceleration) ** 2 + LEAST_ACCELERATION**2
+        )
         return np.sqrt(self.acceleration**2 + (variance - self.acceleration**2) / MEMORY)
 
     def _smoothness(self, scan: Observation, now: State) -> Linearized:

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core.frame import Frame
 from aquila_slam.core.voxels import number_voxels
 from aquila_slam.estimation.factors.doppler import Doppler
+from aquila_slam.estimation.factors.standstill import feels_nothing
 from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.state import Factor
 from aquila_slam.perception.features import is_upright
@@ -20,10 +22,17 @@ class Observation(NamedTuple):
     span: float  # s, of its stated times
     up: np.ndarray
     factors: list[Factor]  # of the other sensors
-    shaking: (
-        np.ndarray
-    )  # the acceleration that an IMU feels, as a standard deviation for each part of the twist
+    shaking: np.ndarray  # the standard deviation of the acceleration that an IMU feels, by part of the twist
     is_quiet: bool  # its gyro feels nothing
+
+    @staticmethod
+    def of(frame: Frame, factors: list[Factor]) -> "Observation":
+        features, up = frame.features, frame.up.copy()
+        shaking = np.r_[frame.imu["force"].std(axis=0) if len(frame.imu) else np.zeros(3), np.zeros(3)]
+        votes = votes_of(features, up)
+        return Observation(
+            frame.stamp, features, votes, frame.span, up, factors, shaking, feels_nothing(frame)
+        )
 
     @property
     def doppler(self) -> Doppler | None:

@@ -17,12 +17,11 @@ from aquila_slam.estimation.estimator import Estimator, Outcome
 from aquila_slam.estimation.factors.doppler import doppler_factors
 from aquila_slam.estimation.factors.imu import imu_factors
 from aquila_slam.estimation.factors.rolling import Rolling
-from aquila_slam.estimation.factors.standstill import feels_nothing
 from aquila_slam.estimation.factors.wheels import wheel_factors
 from aquila_slam.estimation.fusion import Belief
 from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.movers import Movers
-from aquila_slam.estimation.observation import Observation, votes_of
+from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.state import Factor
 from aquila_slam.estimation.steadying import steadied
 from aquila_slam.estimation.sweep_models import SweepModel, likeliest_model
@@ -48,36 +47,18 @@ class Odometry:
         """`movers` are the tracks of some scans before."""
         if self._last is None or frame.stamp <= self._last.stamp:
             self._begin(frame)
-        belief = self._estimator.leader.belief if self._estimator else None
-        sweep = steadied(frame) if belief and belief.used("gyro") else None
-        frame = frame.adding(sweep._asdict() if sweep else {}, mount=self._mount)
+        sweep = steadied(frame) if self._used("gyro") else None
+        frame = frame.adding(sweep._asdict() if sweep else {}, mount=self._mount, is_steadied=bool(sweep))
         scene = perceive(frame.sweep, range_image(frame.sweep), self._T_ground_lidar)
-        features, on_anchor = scene.features, _on_anchor(frame, scene, belief)
-        factors = [*self._doppler(frame, on_anchor), *wheel_factors(frame), Rolling(self._mount)]
-        if belief:
-            factors += imu_factors(frame, belief.state.stamp, is_steadied=sweep is not None)
-            if movers and movers.began == self._began:
-                coasting = belief.state.motion.continued(frame.stamp - belief.state.stamp)
-                features["is_tracked"] = movers.cover(features, coasting, frame.stamp)
-        shaking = np.r_[frame.imu["force"].std(axis=0) if len(frame.imu) else np.zeros(3), np.zeros(3)]
-        scan = Observation(
-            frame.stamp,
-            features,
-            votes_of(features, frame.up),
-            frame.span,
-            frame.up.copy(),
-            factors,
-            shaking,
-            feels_nothing(frame),
+        frame = frame.adding(
+            {},
+            features=self._features(frame, scene, movers),
+            on_anchor=_on_anchor(frame, scene, self._belief),
         )
+        scan = Observation.of(frame, self._factors(frame))
         outcome = self._estimate(scan, likeliest_model(frame.times_inferred, scene.has_rings))
-        assert self._estimator
-        borne_out = (
-            frame.imu if self._estimator.leader.belief.used("accelerometer") and sweep else frame.imu[:0]
-        )
-        self._last = frame.adding(
-            {}, **outcome._asdict(), began=self._began, features=features, on_anchor=on_anchor, imu=borne_out
-        )
+        trusts_imu = frame.is_steadied and self._used("accelerometer")
+        self._last = frame.adding({}, **outcome._asdict(), began=self._began, trusts_imu=trusts_imu)
         return Registered(self._last, scene)
 
     def insert(self, moving: np.ndarray | None = None) -> None:
@@ -88,6 +69,23 @@ class Odometry:
             features = features.compress(features["is_anchor"] | ~moving[features["index"]])
         if self._last.estimate.support != Support.LOST:
             self._estimator.insert(features)
+
+    @property
+    def _belief(self) -> Belief | None:
+        return self._estimator.leader.belief if self._estimator else None
+
+    def _used(self, sensor: str) -> bool:
+        return self._belief is not None and self._belief.used(sensor)
+
+    def _features(self, frame: Frame, scene: Scene, movers: Movers | None) -> np.ndarray:
+        if self._belief and movers and movers.began == self._began:
+            coasting = self._belief.state.motion.continued(frame.stamp - self._belief.state.stamp)
+            scene.features["is_tracked"] = movers.cover(scene.features, coasting, frame.stamp)
+        return scene.features
+
+    def _factors(self, frame: Frame) -> list[Factor]:
+        inertial = imu_factors(frame, self._belief.state.stamp) if self._belief else []
+        return [*self._doppler(frame), *wheel_factors(frame), *inertial, Rolling(self._mount)]
 
     def _begin(self, frame: Frame) -> None:
         self._mount, height = first_ground(range_image(frame.sweep), frame.T_base_lidar)
@@ -105,18 +103,20 @@ class Odometry:
         self._estimator, self._began = Estimator(self._settings, scan, pose, model), scan.stamp
         return Outcome(self._estimator.leader.estimate, [], settled=False)
 
-    def _doppler(self, frame: Frame, on_anchor: np.ndarray) -> list[Factor]:
+    def _doppler(self, frame: Frame) -> list[Factor]:
         if not (frame.calibration and frame.calibration.trusted):
             return []
         mount = frame.calibration.T_lidar_radar
         if self._first_radar_mount is None:
             self._first_radar_mount = mount
         turned = se3.log(se3.between(self._first_radar_mount, mount))[5]
-        return doppler_factors(frame.radar[on_anchor & (np.abs(frame.radar["time"]) < FRESH)], mount, turned)
+        return doppler_factors(
+            frame.radar[frame.on_anchor & (np.abs(frame.radar["time"]) < FRESH)], mount, turned
+        )
 
 
 def _on_anchor(frame: Frame, scene: Scene, belief: Belief | None) -> np.ndarray:
-    """Which radar returns have an anchor where they point, and nothing there that could move.
+    """Which radar returns fit an anchor better than anything that could move.
 
     Those beyond the LiDAR's beams count too. It will never say more of them, and most things stand.
     """

@@ -53,7 +53,7 @@ class Calibrator:
             rows = rows[rows["range"] > 0]
             self._placed.append(rows[:: len(rows) // MOST_RETURNS + 1])
         last, self._last = self._last, estimate
-        if last and len(frame.imu):
+        if last and frame.trusts_imu:
             self._felt.append(
                 frame.imu[(frame.imu["stamp"] > last.stamp) & (frame.imu["stamp"] <= frame.stamp)]
             )

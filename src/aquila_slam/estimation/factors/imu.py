@@ -108,12 +108,12 @@ class Accelerometer(NamedTuple):
         )
 
 
-def imu_factors(frame: Frame, start: float, is_steadied: bool) -> list[Factor]:
+def imu_factors(frame: Frame, start: float) -> list[Factor]:
     """None, unless the frame's samples cover the time since `start`."""
     if not covers(samples := frame.imu, start, frame.stamp):
         return []
     felt = preintegrated(samples, start, frame.stamp)
-    gyro = Gyro(felt, mean_turn_rate(frame), is_steadied)
+    gyro = Gyro(felt, mean_turn_rate(frame), frame.is_steadied)
     feels_gravity = (
         1 / 2 < np.linalg.norm(samples["force"].mean(axis=0)) / EARTH < 2
     )  # or it is absent, or in g
