@@ -13,10 +13,11 @@ from aquila_slam.estimation.factors.smoothness import LEAST_ACCELERATION, Smooth
 from aquila_slam.estimation.factors.standstill import Standstill
 from aquila_slam.estimation.gate import GATE, MEMORY, Trust, surprise
 from aquila_slam.estimation.observation import Observation
-from aquila_slam.estimation.registration import Prior, Registration
+from aquila_slam.estimation.registration import UNNOTICED, Prior, Registration
 from aquila_slam.estimation.state import (
     LEVER,
     MOTION,
+    POSE,
     POSITION,
     ROTATION,
     SIZE,
@@ -48,7 +49,8 @@ class Belief:
     """All that the filter carries from one scan to the next."""
 
     state: State
-    covariance: np.ndarray
+    covariance: np.ndarray  # relative to the local map
+    drift: np.ndarray = field(default_factory=lambda: np.zeros((SIZE, SIZE)))  # the covariance of that map
     acceleration: np.ndarray = field(default_factory=lambda: np.full(6, LEAST_ACCELERATION))  # as lately seen
     trust: Trust = field(default_factory=Trust)
     agreed: dict[str, bool] = field(default_factory=dict)  # which sensors did, in the last scan
@@ -90,10 +92,13 @@ class Belief:
             heeded |= {"standstill": still} if surprise(still, judge.plus(*heeded.values())) < 1 else {}
         window = window.plus(*heeded.values()).plus_lidar(_sharing(SKEW_ERROR, registration.equations))
         state, elapsed = window.latest(), scan.stamp - self.state.stamp
+        covariance = window.covariance[SIZE:, SIZE:]
+        relative = _relative_to_map(covariance, registration.anchors)
         return replace(
             self,
             state=state,
-            covariance=window.latest_covariance(self.covariance),
+            covariance=relative,
+            drift=window.carried(self.drift) + covariance - relative,
             acceleration=self._acceleration_after(state),
             trust=trust,
             agreed=agreed,
@@ -127,21 +132,25 @@ class Belief:
 
     @functools.cached_property
     def _information(self) -> np.ndarray:
-        """Relative to the local map, which was built at the latest poses and so shares their drift.
+        return np.linalg.inv(self.covariance)
 
-        Else, down a corridor, the faintest correspondence would outweigh all that the radar has measured.
-        """
-        shrink = np.eye(SIZE)
-        for part in (POSITION, ROTATION):
-            variances, axes = np.linalg.eigh(self.covariance[part, part])
-            shrink[part, part] = axes * np.minimum(MAP_ERROR[part] / variances**0.5, 1) @ axes.T
-        return np.linalg.inv(shrink @ self.covariance @ shrink.T)
+
+def _relative_to_map(covariance: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Where no anchor holds the pose, the map is laid down from it, and so drifts with it.
+
+    Else, down a corridor, the faintest correspondence would outweigh all that the radar has measured.
+    """
+    strength, directions = np.linalg.eigh(anchors[POSE, POSE])
+    free, shrink = directions[:, strength < UNNOTICED[-1] ** -2], np.eye(SIZE)
+    shrink[POSE, POSE] -= free @ free.T / MEMORY
+    return shrink @ covariance @ shrink.T
 
 
 def _is_held(registration: Registration, factors: dict[str, Linearized]) -> bool:
     """Whether other sensors measure the motion in each direction that the LiDAR leaves free."""
     speeds = [
-        factors[name].jacobian[:, :, VELOCITY].sum(axis=1) for name in factors.keys() - {"accelerometer"}
+        factors[name].jacobian[:, :, VELOCITY].sum(axis=1)
+        for name in factors.keys() - {"accelerometer", "grip"}
     ]
     sensitivity = np.vstack([np.zeros(3), *speeds]) @ registration.degenerate.T
     shifts_freely = (np.linalg.eigvalsh(sensitivity.T @ sensitivity) < 1).any()

@@ -118,7 +118,7 @@ class Hypothesis:
         lost = fit < LOST or (lurch and not self.is_steady and not self.first)
         guessed = belief.adrift_for > BRIDGED or lurch
         support = Support.LOST if lost else Support.GUESSED if guessed else Support.HELD
-        covariance = belief.covariance[: TWIST.stop, : TWIST.stop].copy()
+        covariance = (belief.covariance + belief.drift)[: TWIST.stop, : TWIST.stop].copy()
         estimate = Estimate(
             scan.stamp, motion, covariance, registration.degenerate, fit, support, registration.deviation
         )

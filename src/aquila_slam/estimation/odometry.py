@@ -16,7 +16,7 @@ from aquila_slam.core.voxels import NONE
 from aquila_slam.estimation.estimator import Estimator, Outcome
 from aquila_slam.estimation.factors.doppler import doppler_factors
 from aquila_slam.estimation.factors.imu import imu_factors
-from aquila_slam.estimation.factors.rolling import Rolling
+from aquila_slam.estimation.factors.rolling import Grip, Rolling
 from aquila_slam.estimation.factors.wheels import wheel_factors
 from aquila_slam.estimation.fusion import Belief
 from aquila_slam.estimation.gate import FEW
@@ -85,7 +85,8 @@ class Odometry:
 
     def _factors(self, frame: Frame) -> list[Factor]:
         inertial = imu_factors(frame, self._belief.state.stamp) if self._belief else []
-        return [*self._doppler(frame), *wheel_factors(frame), *inertial, Rolling(self._mount)]
+        grip = [] if frame.T_base_lidar is None else [Grip(frame.T_base_lidar)]
+        return [*self._doppler(frame), *wheel_factors(frame), *inertial, Rolling(self._mount), *grip]
 
     def _begin(self, frame: Frame) -> None:
         self._mount, height = first_ground(range_image(frame.sweep), frame.T_base_lidar)

@@ -128,11 +128,10 @@ class Window:
         """This scan's likeliest state."""
         return self.now.plus(self.step[SIZE:])
 
-    def latest_covariance(self, earlier: np.ndarray) -> np.ndarray:
-        """Of that state, given the earlier one's true covariance, which may exceed what it was opened with."""
+    def carried(self, covariance: np.ndarray) -> np.ndarray:
+        """What an error in the earlier state, of which the window knows nothing, leaves in this one."""
         sensitivity = self.covariance[SIZE:, :SIZE] @ self.prior
-        excess = sensitivity @ earlier @ sensitivity.T - sensitivity @ self.covariance[:SIZE, SIZE:]
-        return self.covariance[SIZE:, SIZE:] + (excess + excess.T) / 2
+        return sensitivity @ covariance @ sensitivity.T
 
     def step_covariance(self) -> np.ndarray:
         """Of this scan's pose, were the last one's exact."""

@@ -1,5 +1,6 @@
-"""A robot on wheels follows the ground: it neither rises from that nor tumbles."""
+"""A robot on wheels follows the ground: it neither rises from that nor tumbles, and seldom skids."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from aquila_slam.core import se3
 from aquila_slam.estimation.state import NOW, TWIST, Linearized, State, blank
 
 ROCKING = 0.1  # m/s and rad/s, as a standard deviation
+SLIP, AXLE = 0.02, 1.0  # rad from its heading to its course, and m from its origin to what it turns about
 
 
 class Rolling(NamedTuple):
@@ -18,4 +20,18 @@ class Rolling(NamedTuple):
         """The residuals are the robot's climb, and its rates of roll and pitch."""
         jacobian = blank(3)
         jacobian[:, NOW, TWIST] = se3.adjoint(self.T_robot_lidar)[2:5] / ROCKING
+        return Linearized(jacobian[:, NOW, TWIST] @ now.motion.twist, jacobian)
+
+
+class Grip(NamedTuple):
+    """It drives the way that it faces. The gate sets this aside for a robot that can move sideways."""
+
+    T_base_lidar: np.ndarray
+    sensor: str = "grip"
+
+    def linearize(self, before: State, now: State) -> Linearized:
+        to_base = se3.adjoint(self.T_base_lidar)
+        forward, *_, turn_rate = to_base @ before.motion.twist
+        jacobian = blank(1)
+        jacobian[:, NOW, TWIST] = to_base[1] / math.hypot(ROCKING, SLIP * forward, AXLE * turn_rate)
         return Linearized(jacobian[:, NOW, TWIST] @ now.motion.twist, jacobian)
