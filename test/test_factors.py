@@ -13,6 +13,7 @@ from aquila_slam.core.tables import table
 from aquila_slam.estimation.factors import lidar
 from aquila_slam.estimation.factors.doppler import doppler_factors
 from aquila_slam.estimation.factors.imu import Accelerometer, Gyro, preintegrated
+from aquila_slam.estimation.factors.rolling import Grip, Rolling
 from aquila_slam.estimation.factors.smoothness import Smoothness
 from aquila_slam.estimation.factors.standstill import Standstill
 from aquila_slam.estimation.factors.wheels import Wheels
@@ -31,7 +32,7 @@ def random_pose(rng):
 
 def random_states(rng):
     motion = Motion(random_pose(rng), rng.normal(0, (3, 3, 3, 0.5, 0.5, 0.5)), rng.normal(0, 1, 3))
-    biases = rng.normal(0, 0.05, SIZE)[BIASES] + np.r_[np.zeros(6), GRAVITY, 0]
+    biases = rng.normal(0, 0.05, SIZE)[BIASES] + np.r_[np.zeros(6), GRAVITY, 0, 0]
     now = State(ELAPSED, motion.continued(ELAPSED), biases).plus(rng.normal(0, 0.02, SIZE))
     return State(0.0, motion, biases), now
 
@@ -50,13 +51,17 @@ def random_factors(rng):
         "smoothness": Smoothness(rng.uniform(0.5, 3, 6), ELAPSED),
         "standstill": Standstill(),
         "wheels": Wheels(1.0, mount),
-        "doppler": doppler_factors(returns, mount, 0.02)[0],
+        "doppler": doppler_factors(returns, Calibration(mount, learnt=np.full(4, 0.02)), rng.normal(0, 1, 3))[
+            0
+        ],
+        "ground": Rolling(mount),
+        "grip": Grip(mount, rng.normal(0, 1, 6)),
         "gyro": Gyro(felt, rng.normal(0, 1, 3), is_steadied=True),
         "accelerometer": Accelerometer(felt, rng.normal(0, 0.5, 3)),
     }
 
 
-@pytest.mark.parametrize("name", ["smoothness", "standstill", "wheels", "doppler", "gyro", "accelerometer"])
+@pytest.mark.parametrize("name", random_factors(np.random.default_rng(0)))
 @settings(max_examples=10)
 @given(seeds)
 def test_jacobians_match_finite_differences(name, seed):
@@ -128,7 +133,9 @@ def test_doppler_gives_the_speed_through_clutter(speed, reversing, seed):
     azimuths = np.r_[np.linspace(-0.6, 0.6, 6), rng.uniform(-0.7, 0.7, 3)]
     range_rates = np.r_[-speed * np.cos(azimuths[:6]), 0, 0, speed] + rng.normal(0, 0.05, 9)
     facing_left = se3.from_parts((0, 1, 0), (0, 0, np.pi / 2))
-    (factor,) = doppler_factors(returns_of(azimuths, range_rates, facing_left), facing_left, 0.0)
+    (factor,) = doppler_factors(
+        returns_of(azimuths, range_rates, facing_left), Calibration(facing_left), np.zeros(3)
+    )
     assert factor.returns["index"].tolist() == list(range(6))
     assert np.allclose(factor.velocity(), (0, speed, 0), atol=0.25)
 
@@ -141,7 +148,7 @@ def test_a_true_motion_leaves_the_imu_little_to_explain():
     def state(stamp):
         earlier, pose, later = truth.at(stamp + np.array([-0.005, 0, 0.005]))
         motion = Motion.steady(pose, se3.log(se3.between(earlier, later)) / 0.01)
-        return State(stamp, motion, np.r_[np.zeros(6), GRAVITY, 0])
+        return State(stamp, motion, np.r_[np.zeros(6), GRAVITY, 0, 0])
 
     before, now = state(samples["stamp"][20]), state(samples["stamp"][40])
     felt = preintegrated(samples, before.stamp, now.stamp)

@@ -25,6 +25,7 @@ class Calibration:
     delay: float = 0.0  # s by which the radar's stamps trail the LiDAR's clock
     deviations: np.ndarray = field(default_factory=BY_EYE.copy)
     estimated: np.ndarray = field(default_factory=lambda: np.zeros(len(Unknown), bool))
+    learnt: np.ndarray = field(default_factory=lambda: np.zeros(len(Unknown)))  # by how much, in this run
     # For azimuth, then Doppler: 1 as the messages have it, -1 reversed, and 0 while taken on trust.
     signs: np.ndarray = field(default_factory=lambda: np.zeros(2))
     trusted: bool = True  # False while it disagrees with the LiDAR, and is set aside

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core.doppler import MOUNT_YAW_ERROR
+from aquila_slam.core.calibration import BY_EYE, Unknown
 from aquila_slam.core.motion import INSTANTANEOUS, Motion
 from aquila_slam.core.records import Estimate, Support
 from aquila_slam.core.settings import Settings
@@ -42,7 +42,7 @@ class Estimator:
             np.diag(np.repeat([settings.max_speed / GATE, USUAL_TURN_RATE], 3)) ** 2
         )
         covariance = self._unknown_twist + 1e-10 * np.eye(SIZE)
-        covariance[BIASES, BIASES] = np.diag([*USUAL_BIASES, MOUNT_YAW_ERROR]) ** 2
+        covariance[BIASES, BIASES] = np.diag([*USUAL_BIASES, *BY_EYE[Unknown.YAW :]]) ** 2
         velocity = first.doppler.velocity() if first.doppler else np.zeros(3)
         motion = Motion.steady(pose, np.r_[velocity, 0.0, 0.0, 0.0], INSTANTANEOUS)
         belief = Belief(State(first.stamp, motion, np.zeros(SIZE)[BIASES]), covariance)

@@ -11,7 +11,7 @@ from aquila_slam.core.motion import Motion
 from aquila_slam.estimation.factors.lidar import RESIDUAL, Threshold
 from aquila_slam.estimation.factors.smoothness import LEAST_ACCELERATION, Smoothness
 from aquila_slam.estimation.factors.standstill import Standstill
-from aquila_slam.estimation.gate import GATE, MEMORY, Trust, surprise
+from aquila_slam.estimation.gate import FEW, GATE, MEMORY, Trust, surprise
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import UNNOTICED, Prior, Registration
 from aquila_slam.estimation.state import (
@@ -52,6 +52,7 @@ class Belief:
     covariance: np.ndarray  # relative to the local map
     drift: np.ndarray = field(default_factory=lambda: np.zeros((SIZE, SIZE)))  # the covariance of that map
     acceleration: np.ndarray = field(default_factory=lambda: np.full(6, LEAST_ACCELERATION))  # as lately seen
+    surge: np.ndarray = field(default_factory=lambda: np.zeros(3))  # its mean over a few scans, with its sign
     trust: Trust = field(default_factory=Trust)
     agreed: dict[str, bool] = field(default_factory=dict)  # which sensors did, in the last scan
     unmeasured_for: float = math.inf  # s since a speedometer was used
@@ -100,6 +101,7 @@ class Belief:
             covariance=relative,
             drift=window.carried(self.drift) + covariance - relative,
             acceleration=self._acceleration_after(state),
+            surge=self.surge + (self._acceleration_to(state)[:3] - self.surge) / FEW,
             trust=trust,
             agreed=agreed,
             unmeasured_for=self.unmeasured_for + elapsed if heeded.keys().isdisjoint(SPEEDOMETERS) else 0.0,
@@ -108,17 +110,17 @@ class Belief:
 
     def _map_error(self, now: State) -> np.ndarray:
         """Jolts warp each sweep, and so the map. The rougher the ride, the worse a judge of turns it is."""
-        jolting = np.maximum(self.acceleration, self._acceleration_to(now))[3:].max()
+        jolting = np.maximum(self.acceleration, abs(self._acceleration_to(now)))[3:].max()
         error = MAP_ERROR.copy()
         error[np.r_[ROTATION, TURN_RATE, TURN_ACCELERATION]] *= jolting / LEAST_ACCELERATION
         return error
 
     def _acceleration_to(self, now: State) -> np.ndarray:
-        return np.abs(now.motion.twist - self.state.motion.twist) / (now.stamp - self.state.stamp)
+        return (now.motion.twist - self.state.motion.twist) / (now.stamp - self.state.stamp)
 
     def _acceleration_after(self, now: State) -> np.ndarray:
         variance = (
-            np.minimum(self._acceleration_to(now), GATE * self.acceleration) ** 2 + LEAST_ACCELERATION**2
+            np.minimum(abs(self._acceleration_to(now)), GATE * self.acceleration) ** 2 + LEAST_ACCELERATION**2
         )
         return np.sqrt(self.acceleration**2 + (variance - self.acceleration**2) / MEMORY)
 

@@ -41,7 +41,6 @@ class Odometry:
         self._settings, self._began, self._lost = settings, 0.0, 0
         self._estimator: Estimator | None = None
         self._last: Frame | None = None
-        self._first_radar_mount: np.ndarray | None = None
 
     def register(self, frame: Frame, movers: Movers | None = None) -> Registered:
         """`movers` are the tracks of some scans before."""
@@ -84,9 +83,15 @@ class Odometry:
         return scene.features
 
     def _factors(self, frame: Frame) -> list[Factor]:
-        inertial = imu_factors(frame, self._belief.state.stamp) if self._belief else []
-        grip = [] if frame.T_base_lidar is None else [Grip(frame.T_base_lidar)]
-        return [*self._doppler(frame), *wheel_factors(frame), *inertial, Rolling(self._mount), *grip]
+        belief, factors = self._belief, [*wheel_factors(frame), Rolling(self._mount)]
+        if frame.calibration and frame.calibration.trusted:
+            returns = frame.radar[frame.on_anchor & (np.abs(frame.radar["time"]) < FRESH)]
+            factors += doppler_factors(returns, frame.calibration, belief.surge if belief else np.zeros(3))
+        if belief:
+            factors += imu_factors(frame, belief.state.stamp)
+        if belief and frame.T_base_lidar is not None:
+            factors.append(Grip(frame.T_base_lidar, belief.state.motion.twist))
+        return factors
 
     def _begin(self, frame: Frame) -> None:
         self._mount, height = first_ground(range_image(frame.sweep), frame.T_base_lidar)
@@ -103,17 +108,6 @@ class Odometry:
         pose = self._last.estimate.motion.pose if self._last else self._mount
         self._estimator, self._began = Estimator(self._settings, scan, pose, model), scan.stamp
         return Outcome(self._estimator.leader.estimate, [], settled=False)
-
-    def _doppler(self, frame: Frame) -> list[Factor]:
-        if not (frame.calibration and frame.calibration.trusted):
-            return []
-        mount = frame.calibration.T_lidar_radar
-        if self._first_radar_mount is None:
-            self._first_radar_mount = mount
-        turned = se3.log(se3.between(self._first_radar_mount, mount))[5]
-        return doppler_factors(
-            frame.radar[frame.on_anchor & (np.abs(frame.radar["time"]) < FRESH)], mount, turned
-        )
 
 
 def _on_anchor(frame: Frame, scene: Scene, belief: Belief | None) -> np.ndarray:

@@ -14,8 +14,8 @@ from aquila_slam.core.motion import Motion
 POSITION, ROTATION, VELOCITY, TURN_RATE, TURN_ACCELERATION, GYRO_BIAS, FORCE_BIAS, GRAVITY = (
     slice(start, start + 3) for start in range(0, 24, 3)
 )
-RADAR_YAW = slice(24, 25)
-POSE, TWIST, MOTION, BIASES = slice(0, 6), slice(6, 12), slice(0, 15), slice(15, 25)
+RADAR_YAW, RADAR_DELAY = slice(24, 25), slice(25, 26)
+POSE, TWIST, MOTION, BIASES = slice(0, 6), slice(6, 12), slice(0, 15), slice(15, 26)
 SIZE = BIASES.stop
 BEFORE, NOW = 0, 1
 LEVER = 10.0  # m, at which a turn is set against a shift
@@ -24,9 +24,7 @@ LEVER = 10.0  # m, at which a turn is set against a shift
 class State(NamedTuple):
     stamp: float
     motion: Motion
-    biases: (
-        np.ndarray
-    )  # all that changes slowly: the gyro's, the accelerometer's, gravity, and the radar's yaw
+    biases: np.ndarray  # all that changes slowly: the IMU's, gravity, and the radar's yaw and delay
 
     def bias(self, which: slice) -> np.ndarray:
         return self.biases[which.start - BIASES.start : which.stop - BIASES.start]

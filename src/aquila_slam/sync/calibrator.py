@@ -173,5 +173,6 @@ class Calibrator:
             T_lidar_radar=shifted(given.T_lidar_radar, change),
             delay=given.delay + change[Unknown.DELAY],
             deviations=np.where(revealed, deviations, given.deviations),
+            learnt=given.learnt + change,
             estimated=revealed | given.estimated,
         )

@@ -27,11 +27,12 @@ class Grip(NamedTuple):
     """It drives the way that it faces. The gate sets this aside for a robot that can move sideways."""
 
     T_base_lidar: np.ndarray
+    twist: np.ndarray  # roughly the LiDAR's
     sensor: str = "grip"
 
     def linearize(self, before: State, now: State) -> Linearized:
         to_base = se3.adjoint(self.T_base_lidar)
-        forward, *_, turn_rate = to_base @ before.motion.twist
+        forward, *_, turn_rate = to_base @ self.twist
         jacobian = blank(1)
         jacobian[:, NOW, TWIST] = to_base[1] / math.hypot(ROCKING, SLIP * forward, AXLE * turn_rate)
         return Linearized(jacobian[:, NOW, TWIST] @ now.motion.twist, jacobian)
