@@ -32,7 +32,7 @@ def random_pose(rng):
 
 def random_states(rng):
     motion = Motion(random_pose(rng), rng.normal(0, (3, 3, 3, 0.5, 0.5, 0.5)), rng.normal(0, 1, 3))
-    biases = rng.normal(0, 0.05, SIZE)[BIASES] + np.r_[np.zeros(6), GRAVITY, 0, 0]
+    biases = rng.normal(0, 0.05, SIZE)[BIASES] + np.r_[np.zeros(6), GRAVITY, np.zeros(5)]
     now = State(ELAPSED, motion.continued(ELAPSED), biases).plus(rng.normal(0, 0.02, SIZE))
     return State(0.0, motion, biases), now
 
@@ -148,7 +148,7 @@ def test_a_true_motion_leaves_the_imu_little_to_explain():
     def state(stamp):
         earlier, pose, later = truth.at(stamp + np.array([-0.005, 0, 0.005]))
         motion = Motion.steady(pose, se3.log(se3.between(earlier, later)) / 0.01)
-        return State(stamp, motion, np.r_[np.zeros(6), GRAVITY, 0, 0])
+        return State(stamp, motion, np.r_[np.zeros(6), GRAVITY, np.zeros(5)])
 
     before, now = state(samples["stamp"][20]), state(samples["stamp"][40])
     felt = preintegrated(samples, before.stamp, now.stamp)

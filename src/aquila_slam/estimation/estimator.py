@@ -11,6 +11,7 @@ from aquila_slam.core.motion import INSTANTANEOUS, Motion
 from aquila_slam.core.records import Estimate, Support
 from aquila_slam.core.settings import Settings
 from aquila_slam.estimation.factors.imu import USUAL_BIASES
+from aquila_slam.estimation.factors.smoothness import LEAST_ACCELERATION
 from aquila_slam.estimation.fusion import Belief
 from aquila_slam.estimation.gate import FEW, GATE
 from aquila_slam.estimation.hypothesis import LONGEST_COAST, LOST, RADARS_VOTE, Hypothesis
@@ -42,7 +43,9 @@ class Estimator:
             np.diag(np.repeat([settings.max_speed / GATE, USUAL_TURN_RATE], 3)) ** 2
         )
         covariance = self._unknown_twist + 1e-10 * np.eye(SIZE)
-        covariance[BIASES, BIASES] = np.diag([*USUAL_BIASES, *BY_EYE[Unknown.YAW :]]) ** 2
+        covariance[BIASES, BIASES] = (
+            np.diag([*USUAL_BIASES, *BY_EYE[Unknown.YAW :], *[LEAST_ACCELERATION] * 3]) ** 2
+        )
         velocity = first.doppler.velocity() if first.doppler else np.zeros(3)
         motion = Motion.steady(pose, np.r_[velocity, 0.0, 0.0, 0.0], INSTANTANEOUS)
         belief = Belief(State(first.stamp, motion, np.zeros(SIZE)[BIASES]), covariance)

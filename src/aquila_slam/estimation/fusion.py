@@ -11,7 +11,7 @@ from aquila_slam.core.motion import Motion
 from aquila_slam.estimation.factors.lidar import RESIDUAL, Threshold
 from aquila_slam.estimation.factors.smoothness import LEAST_ACCELERATION, Smoothness
 from aquila_slam.estimation.factors.standstill import Standstill
-from aquila_slam.estimation.gate import FEW, GATE, MEMORY, Trust, surprise
+from aquila_slam.estimation.gate import GATE, MEMORY, Trust, surprise
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import UNNOTICED, Prior, Registration
 from aquila_slam.estimation.state import (
@@ -52,7 +52,6 @@ class Belief:
     covariance: np.ndarray  # relative to the local map
     drift: np.ndarray = field(default_factory=lambda: np.zeros((SIZE, SIZE)))  # the covariance of that map
     acceleration: np.ndarray = field(default_factory=lambda: np.full(6, LEAST_ACCELERATION))  # as lately seen
-    surge: np.ndarray = field(default_factory=lambda: np.zeros(3))  # its mean over a few scans, with its sign
     trust: Trust = field(default_factory=Trust)
     agreed: dict[str, bool] = field(default_factory=dict)  # which sensors did, in the last scan
     unmeasured_for: float = math.inf  # s since a speedometer was used
@@ -101,7 +100,6 @@ class Belief:
             covariance=relative,
             drift=window.carried(self.drift) + covariance - relative,
             acceleration=self._acceleration_after(state),
-            surge=self.surge + (self._acceleration_to(state)[:3] - self.surge) / FEW,
             trust=trust,
             agreed=agreed,
             unmeasured_for=self.unmeasured_for + elapsed if heeded.keys().isdisjoint(SPEEDOMETERS) else 0.0,

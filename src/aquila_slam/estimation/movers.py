@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
+from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.motion import Motion, at_mid_sweep
 from aquila_slam.core.vectors import advance, cross, dot, load, subtract, transform
+from aquila_slam.perception.scene import Scene
 
 MARGIN = 0.3  # m round a box
 
@@ -27,13 +29,16 @@ class Movers(NamedTuple):
     def of(frame: Frame) -> "Movers":
         return Movers(frame.stamp, frame.began, frame.estimate.motion.pose, frame.up.copy(), frame.tracks)
 
-    def cover(self, features: np.ndarray, predicted: Motion, stamp: float) -> np.ndarray:
+    def cover(self, scene: Scene, predicted: Motion, stamp: float) -> np.ndarray:
         """Which features of a later scan lie in the boxes, where those should be by then.
 
-        An anchor never does: it looks like a mover only when the pose is wrong, and is then needed most.
+        An anchor looks like a mover when the pose is wrong, and is then needed most. So a box takes none,
+        but for a small box on a wall: that is someone who brushes it.
         """
         relative = predicted._replace(pose=se3.between(self.T_odom_lidar, predicted.pose))
-        return _in_boxes(features, relative, self.tracks, stamp - self.stamp, self.up)
+        features = scene.features
+        longest = np.select([~features["is_anchor"], scene.walls[features["index"]]], [np.inf, VEHICLE])
+        return _in_boxes(features, longest, relative, self.tracks, stamp - self.stamp, self.up)
 
 
 class TrackFeedback:
@@ -57,11 +62,16 @@ class TrackFeedback:
 
 @kernel
 def _in_boxes(
-    features: np.ndarray, motion: Motion, tracks: np.ndarray, elapsed: float, up: np.ndarray
+    features: np.ndarray,
+    longest: np.ndarray,
+    motion: Motion,
+    tracks: np.ndarray,
+    elapsed: float,
+    up: np.ndarray,
 ) -> np.ndarray:
     within = np.zeros(len(features), np.bool_)
     for i, feature in enumerate(features):
-        if feature.is_anchor:
+        if longest[i] == 0:
             continue
         point = transform(motion.pose, at_mid_sweep(motion, load(feature.point), feature.time))
         for track in tracks:
@@ -70,5 +80,6 @@ def _in_boxes(
                 load(track.heading),
             )
             along, aside = dot(offset, heading), dot(offset, cross(load(up), heading))
-            within[i] |= max(abs(along) - track.size[0] / 2, abs(aside) - track.size[1] / 2) < MARGIN
+            outside = max(abs(along) - track.size[0] / 2, abs(aside) - track.size[1] / 2)
+            within[i] |= outside < MARGIN and max(track.size[0], track.size[1]) < longest[i]
     return within

@@ -22,7 +22,7 @@ from aquila_slam.estimation.fusion import Belief
 from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.movers import Movers
 from aquila_slam.estimation.observation import Observation
-from aquila_slam.estimation.state import Factor
+from aquila_slam.estimation.state import ACCELERATION, Factor
 from aquila_slam.estimation.steadying import steadied
 from aquila_slam.estimation.sweep_models import SweepModel, likeliest_model
 from aquila_slam.perception.first_ground import first_ground
@@ -79,14 +79,17 @@ class Odometry:
     def _features(self, frame: Frame, scene: Scene, movers: Movers | None) -> np.ndarray:
         if self._belief and movers and movers.began == self._began:
             coasting = self._belief.state.motion.continued(frame.stamp - self._belief.state.stamp)
-            scene.features["is_tracked"] = movers.cover(scene.features, coasting, frame.stamp)
+            scene.features["is_tracked"] = movers.cover(scene, coasting, frame.stamp)
+            scene.features["is_anchor"] &= ~scene.features["is_tracked"]
         return scene.features
 
     def _factors(self, frame: Frame) -> list[Factor]:
         belief, factors = self._belief, [*wheel_factors(frame), Rolling(self._mount)]
         if frame.calibration and frame.calibration.trusted:
             returns = frame.radar[frame.on_anchor & (np.abs(frame.radar["time"]) < FRESH)]
-            factors += doppler_factors(returns, frame.calibration, belief.surge if belief else np.zeros(3))
+            factors += doppler_factors(
+                returns, frame.calibration, belief.state.bias(ACCELERATION) if belief else np.zeros(3)
+            )
         if belief:
             factors += imu_factors(frame, belief.state.stamp)
         if belief and frame.T_base_lidar is not None:

@@ -15,7 +15,8 @@ POSITION, ROTATION, VELOCITY, TURN_RATE, TURN_ACCELERATION, GYRO_BIAS, FORCE_BIA
     slice(start, start + 3) for start in range(0, 24, 3)
 )
 RADAR_YAW, RADAR_DELAY = slice(24, 25), slice(25, 26)
-POSE, TWIST, MOTION, BIASES = slice(0, 6), slice(6, 12), slice(0, 15), slice(15, 26)
+ACCELERATION = slice(26, 29)
+POSE, TWIST, MOTION, BIASES = slice(0, 6), slice(6, 12), slice(0, 15), slice(15, 29)
 SIZE = BIASES.stop
 BEFORE, NOW = 0, 1
 LEVER = 10.0  # m, at which a turn is set against a shift
@@ -24,7 +25,7 @@ LEVER = 10.0  # m, at which a turn is set against a shift
 class State(NamedTuple):
     stamp: float
     motion: Motion
-    biases: np.ndarray  # all that changes slowly: the IMU's, gravity, and the radar's yaw and delay
+    biases: np.ndarray  # all that only other sensors, or successive scans, reveal
 
     def bias(self, which: slice) -> np.ndarray:
         return self.biases[which.start - BIASES.start : which.stop - BIASES.start]

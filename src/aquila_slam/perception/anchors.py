@@ -36,6 +36,11 @@ def walls(
         stands_out[pixels] = free_ends == 2
     flat = image.xyz.reshape(-1, 3)
     on_wall &= height > GAP  # lower down, a ring can run from a wall over the floor to a shoe
+    votes = np.zeros(objects.max() + 2, np.int64)  # a bus may have both ends hidden in a ring or two
+    for pixel, number in enumerate(objects):
+        votes[number] += 1 if on_wall[pixel] else -1 if stands_out[pixel] else 0
+    for pixel, number in enumerate(objects):
+        on_wall[pixel] &= votes[number] > 0
     for pixel in range(COLUMNS, len(objects)):
         on_wall[pixel] |= on_wall[pixel - COLUMNS] and _plumb(flat[pixel], flat[pixel - COLUMNS], up)
     for pixel in range(len(objects) - COLUMNS - 1, -1, -1):

@@ -22,6 +22,7 @@ class Scene(NamedTuple):
     objects: np.ndarray  # of each pixel, flat: -1 for ground and for no return
     features: np.ndarray
     anchors: np.ndarray  # which points of the sweep stand up from the ground, and cannot move
+    walls: np.ndarray  # which of those are anchors by their length
     movable: np.ndarray  # which stand up from it, and could
     has_rings: bool
 
@@ -33,23 +34,19 @@ def perceive(sweep: Sweep, image: RangeImage, T_ground_lidar: np.ndarray) -> Sce
     if has_rings := _has_rings(image):
         features, (on_wall, stands_out) = ring_features(image, up), walls(image, objects, height.ravel(), up)
         fixed = landmarks(image.xyz.reshape(-1, 3), height.ravel(), objects, stands_out, T_ground_lidar)
-        owners, anchors = (
-            image.to_points(objects, -1),
-            image.to_points((on_wall & (objects >= 0)) | fixed.take(objects)),
-        )
+        owners, on_wall = image.to_points(objects, -1), image.to_points(on_wall & (objects >= 0))
     else:
-        (features, owners), heights = (
-            scattered_features(sweep, up),
-            se3.apply(T_ground_lidar, sweep.xyz)[:, 2].copy(),
-        )
+        features, owners = scattered_features(sweep, up)
+        heights = se3.apply(T_ground_lidar, sweep.xyz)[:, 2].copy()
         fixed = landmarks(sweep.xyz, heights, owners, owners >= 0, T_ground_lidar)
-        anchors = (fixed | np.append(extents(sweep.xyz, owners, len(fixed) - 1) > LONGEST_MOVER, False)).take(
-            owners
-        )
+        on_wall = np.append(extents(sweep.xyz, owners, len(fixed) - 1) > LONGEST_MOVER, False).take(owners)
+    anchors = on_wall | fixed.take(owners)
     features["object"] = owners[features["index"]]
     level_ground = (features["object"] < 0) & ~is_upright(features, up)  # feet and wheels pass for ground too
     features["is_anchor"] = anchors[features["index"]] | level_ground
-    return Scene(image, height, objects, pooled(features), anchors, (owners >= 0) & ~anchors, has_rings)
+    return Scene(
+        image, height, objects, pooled(features), anchors, on_wall, (owners >= 0) & ~anchors, has_rings
+    )
 
 
 def _has_rings(image: RangeImage) -> bool:
