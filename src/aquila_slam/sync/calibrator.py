@@ -9,7 +9,17 @@ from aquila_slam.core import se3
 from aquila_slam.core.calibration import BY_EYE, Calibration, Unknown
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.records import IMU_SAMPLE, Estimate, Support
-from aquila_slam.sync.mount_fit import LEAST_SPEED, Echoes, Information, Path, Terms, shifted, terms_of
+from aquila_slam.sync.jolts import STEP
+from aquila_slam.sync.mount_fit import (
+    LEAST_SPEED,
+    Echoes,
+    Information,
+    Path,
+    Terms,
+    delay_by_jolts,
+    shifted,
+    terms_of,
+)
 from aquila_slam.sync.returns import REPORTED, lines_of_sight
 from aquila_slam.sync.signs import Ballot, supported_either_way
 
@@ -17,10 +27,10 @@ PERIOD = 10  # scans between fits
 LAG = 1.0  # s. A fit uses only poses this old, so a live one, which never waits for them, is the same.
 WINDOW = 12.0  # s of returns that are weighed afresh in each fit. Older ones are summed up.
 ROUNDS = 3
-IN_STEP = 0.03  # s of deviation in the delay, under which one jolt will not be taken for another
+IN_STEP = 0.01  # s of deviation in the delay, under which one jolt will not be taken for another
 MOST_RETURNS = 40  # of each scan
 REVEALED = 0.4  # of the deviation by eye, under which a value counts as estimated
-FLOOR = np.array([0.005, 0.005, np.radians(0.04), 0.002])  # errors of the model, which no driving removes
+FLOOR = np.array([0.005, 0.005, np.radians(0.04), 0.0003])  # errors of the model, which no driving removes
 LIDAR_ALONE = 0.02  # m of deviation, above which a pose may lean on the radar, and would confirm it
 STANDSTILL_WEIGHT = 0.1  # of a vote: the same few targets come again and again
 SET_ASIDE, TAKEN_BACK = 0.12, 0.25  # shares of a radar's returns that read as static
@@ -100,6 +110,8 @@ class Calibrator:
             self._restart(Information.prior(BY_EYE, self._adopted))
             self._disagreements = 0
         self._summed = self._with(rows[covered & old], path)
+        if len(felt):
+            self._fall_in_step(rows[covered & ~old], path)
         unsettled = self._covariance[Unknown.YAW, Unknown.YAW] > (4 * FLOOR[Unknown.YAW]) ** 2
         for _ in range(ROUNDS if unsettled else 1):
             self._change, self._covariance = self._with(rows[covered & ~old], path).solve()
@@ -115,21 +127,32 @@ class Calibrator:
         )
 
     def _restart(self, prior: Information) -> None:
-        self._summed, (self._change, self._covariance) = prior, prior.solve()
+        self._summed, (self._change, self._covariance), self._in_step = prior, prior.solve(), False
+
+    def _fall_in_step(self, rows: np.ndarray, path: Path) -> None:
+        """Until the returns that were summed up leave no doubt, the window is asked afresh each time."""
+        change, covariance = self._summed.solve()
+        delay, deviation = self._given.delay + change[Unknown.DELAY], np.sqrt(covariance[-1, -1])
+        if deviation > STEP:
+            delay, deviation = delay_by_jolts(self._echoes(rows), path, self._mount, delay, deviation)
+            if deviation < IN_STEP:
+                self._change[Unknown.DELAY] = delay - self._given.delay
+                self._covariance[-1, :] = self._covariance[:, -1] = 0.0
+                self._covariance[-1, -1] = deviation**2
+        self._in_step = deviation < IN_STEP
+
+    @property
+    def _mount(self) -> np.ndarray:
+        return shifted(self._given.T_lidar_radar, self._change)
+
+    def _echoes(self, rows: np.ndarray) -> Echoes:
+        azimuth_factor, doppler_factor = self.calibration.factors
+        sight = lines_of_sight(rows, azimuth_factor)
+        return Echoes(rows["stamp"], sight, doppler_factor * rows["range_rate"], rows["on_anchor"] > 0)
 
     def _terms(self, rows: np.ndarray, path: Path) -> Terms:
-        azimuth_factor, doppler_factor = self.calibration.factors
-        echoes = Echoes(
-            rows["stamp"],
-            lines_of_sight(rows, azimuth_factor),
-            doppler_factor * rows["range_rate"],
-            rows["on_anchor"] > 0,
-        )
-        mount = shifted(self._given.T_lidar_radar, self._change)
         delay = self._given.delay + self._change[Unknown.DELAY]
-        return terms_of(
-            echoes, path, mount, delay, self._covariance[Unknown.DELAY, Unknown.DELAY] < IN_STEP**2
-        )
+        return terms_of(self._echoes(rows), path, self._mount, delay, self._in_step)
 
     def _with(self, rows: np.ndarray, path: Path) -> Information:
         return self._summed.plus(self._terms(rows, path), rows["stamp"], self._change, self._covariance)

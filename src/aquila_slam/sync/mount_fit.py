@@ -14,6 +14,7 @@ JOLT, SMOOTHING = 0.08, 0.25  # s to each side, over which velocities and their 
 LEAST_SPEED, LEAST_TURN_RATE, LEAST_ACCELERATION = 0.3, 0.1, 0.25
 OUTLIER = 2.0  # standard deviations
 GATE = 1.75  # times as far
+ENOUGH_TO_TIME = 500  # returns
 SPELL = 1.0  # s within which returns share their errors
 
 
@@ -74,12 +75,12 @@ def shifted(T_lidar_radar: np.ndarray, change: np.ndarray) -> np.ndarray:
 
 
 def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float, in_step: bool) -> Terms:
-    """Jolts are followed only once the delay is known well enough to be `in_step` with them."""
+    """Jolts are followed once the delay is `in_step` with them. Until then they are noise."""
     to_radar, stamps = se3.adjoint(np.linalg.inv(T_lidar_radar)).T, echoes.stamps - delay
     twist, mean, change = (each.at(stamps) @ to_radar for each in (path.twist, path.mean, path.rate))
     change *= np.abs(change[:, :1]) > LEAST_ACCELERATION
+    before, jolt, after = (path.jolts.at(stamps + step) @ to_radar for step in (-2 * STEP, 0.0, 2 * STEP))
     if in_step:
-        before, jolt, after = (path.jolts.at(stamps + step) @ to_radar for step in (-2 * STEP, 0.0, 2 * STEP))
         twist, change = twist + jolt, change + (after - before) / (4 * STEP)
     ahead, left, _ = echoes.sight.T
     predicted, passing = -(echoes.sight * twist[:, :3]).sum(axis=1), ahead * mean[:, 1] - left * mean[:, 0]
@@ -91,11 +92,33 @@ def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float
         -(echoes.sight[:, :2] * change[:, :2]).sum(axis=1),
     ]
     noise = RANGE_RATE_NOISE**2 + (BEARING_NOISE * passing) ** 2
+    if not in_step:
+        noise += echoes.sight**2 @ (path.jolts.twists @ to_radar[:, :3]).var(axis=0)
     # What keeps pace would read as static to a radar that faced sideways, and must not turn it that way.
     pacing = (np.abs(mean[:, 0]) > LEAST_SPEED / 2) & (echoes.range_rates * predicted < predicted**2 / 2)
     # At a crawl, what pulls away with the robot reads as static, and would pass for a delay.
     doubtful = ~echoes.on_anchor & (pacing | (np.abs(predicted) < 3 * LEAST_SPEED))
     return Terms(echoes.range_rates - predicted, predicted, noise, (np.array(jacobian) * ~doubtful).T)
+
+
+def delay_by_jolts(
+    echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float, deviation: float
+) -> tuple[float, float]:
+    """The mean and deviation of the delay, from a first guess at both and from how well the jolts line up.
+
+    One jolt is much like the next, so no descent finds it: every delay is tried.
+    """
+    echoes = Echoes(*(each[:: len(echoes.stamps) // ENOUGH_TO_TIME + 1] for each in echoes))
+    terms, delays = terms_of(echoes, path, T_lidar_radar, delay, False), np.arange(0, 4 * deviation, STEP / 2)
+    delays = delay + np.r_[-delays[:0:-1], delays]
+    to_radar = se3.adjoint(np.linalg.inv(T_lidar_radar)).T[:, :3]
+    jolts = Series(path.jolts.stamps, path.jolts.twists @ to_radar).at(echoes.stamps[:, None] - delays)
+    errors = terms.error + (jolts * echoes.sight).sum(axis=-1)
+    costs = np.log1p(errors**2 / (OUTLIER * RANGE_RATE_NOISE) ** 2).sum(axis=1)
+    costs += ((delays - delay) / deviation) ** 2 / 2
+    weights = np.exp(costs.min() - costs)
+    mean = np.average(delays, weights=weights)
+    return mean, np.average((delays - mean) ** 2, weights=weights) ** 0.5
 
 
 class Information(NamedTuple):
@@ -124,7 +147,7 @@ class Information(NamedTuple):
         hessian = weighted @ terms.jacobian
         target = hessian @ change - pulls.sum(axis=1)
         return Information(
-            self.hessian + hessian, self.target + target, self.scatter + hessian + 2 * pulls @ pulls.T
+            self.hessian + hessian, self.target + target, self.scatter + hessian + pulls @ pulls.T
         )
 
     def solve(self) -> tuple[np.ndarray, np.ndarray]:
