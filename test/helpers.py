@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from aquila_slam import Pipeline
 from aquila_slam.core import se3
@@ -89,8 +88,3 @@ def square_with(times, places):
         return world
 
     return make
-
-
-def known_fault(reason):
-    """For a test of what is not right yet. It fails once it passes, so that the mark is taken off."""
-    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)

@@ -127,6 +127,19 @@ def test_the_calibrations_jacobian_matches_finite_differences():
     assert np.allclose(terms(np.zeros(4)).jacobian, expected, atol=1e-3)
 
 
+def test_the_delays_jacobian_follows_the_jolts():
+    stamps, felt = np.arange(0, 6, 0.1), np.arange(0, 6, 0.005)
+    force = np.outer(np.sin(25 * felt), (4, 0, 0))
+    imu = table(IMU_SAMPLE, len(felt), stamp=felt, force=force, turn_rate=0 * force, origin=0 * force)
+    path = Path.through(stamps, np.outer(stamps > -1, 2 * np.eye(6)[0]), stamps > -1, imu)
+    echoes = Echoes(
+        np.linspace(2, 4, 30), np.tile((1.0, 0, 0), (30, 1)), np.full(30, -2.0), np.ones(30, bool)
+    )
+    less, terms, more = (terms_of(echoes, path, np.eye(4), delay, True) for delay in (-0.005, 0, 0.005))
+    assert np.abs(terms.jacobian[:, 3]).max() > 3
+    assert np.allclose(terms.jacobian[:, 3], (more.error - less.error) / 0.01, atol=0.05)
+
+
 @given(speed=st.floats(1.5, 35), reversing=st.booleans(), seed=seeds)
 def test_doppler_gives_the_speed_through_clutter(speed, reversing, seed):
     rng, speed = np.random.default_rng(seed), -speed if reversing else speed

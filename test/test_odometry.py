@@ -6,6 +6,7 @@ from helpers import ate, drive, remounted, scans_of
 
 from aquila_slam.core import se3
 from aquila_slam.core.records import ImuSample, Rig, WheelSample
+from aquila_slam.evaluation.trajectory import absolute_error
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.lidar import WORN, Lidar, even_beams
 from aquila_slam.simulation.route import Driver
@@ -88,6 +89,27 @@ def test_gaps_are_crossed(simulate):
     simulator = simulate(yard(Driver(2.0).straight(8).turn(1.5, 4).straight(8)), radar_kind="none")
     scans = scans_of(simulator)
     assert ate(drive(scans[:20] + scans[22:35] + scans[50:], simulator.rig)[0], simulator) < 0.03
+
+
+def test_scans_lost_in_a_turn_with_no_times_to_say_so(simulate):
+    simulator = simulate(yard(Driver(4.0).straight(8).turn(2.5, 5).straight(8)), radar_kind="none")
+    scans = scans_of(simulator)
+    kept = np.flatnonzero(np.arange(len(scans)) % 20 < 16)
+    evenly = [replace(scans[index], stamp=scan.stamp) for index, scan in zip(kept, scans, strict=False)]
+    stamps, poses = drive(evenly, simulator.rig)[0].trajectory()
+    assert len(poses) == len(kept)
+    assert (
+        absolute_error(poses, simulator.trajectory().at(stamps + (kept - np.arange(len(kept))) / 10)) < 0.03
+    )
+
+
+@pytest.mark.parametrize(("scene", "limit"), [("crowd", 0.0125), ("tunnel", 0.1)])
+@pytest.mark.parametrize("course", [np.pi / 2, np.pi], ids=["sideways", "backwards"])
+def test_a_robot_that_does_not_face_the_way_it_drives(scene, limit, course):
+    simulator = Simulator(scene, 5, duration=10)
+    rig = simulator.rig
+    turned = Rig(se3.from_parts((0, 0, 0), (0, 0, course)) @ rig.T_base_lidar, rig.T_lidar_radar)
+    assert ate(drive(simulator, turned, keep=nothing)[0], simulator) < limit
 
 
 @pytest.mark.parametrize("skewed", [True, False])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import cells_at, drive, maps, remounted, scans_of
+from scipy.integrate import cumulative_trapezoid
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -19,6 +20,7 @@ from aquila_slam.mapping.grid import OCCUPIED
 VARIANTS = [(0, 0), (23, 0), (90, 0), (137, 0), (200, 0), (315, 0), (0, 7), (61, 15)]
 BOX = ("x", "y", "z", "length", "width", "height", "yaw")
 PARKED_VAN = 3  # KITTI's tracks before it move
+LIDAR_FROM_OXTS, SECOND = (0.81, -0.31, 0.8), np.timedelta64(1, "s")
 variants = pytest.mark.parametrize(("degrees", "skip"), VARIANTS)
 
 
@@ -173,6 +175,18 @@ def test_kitti_keyframes(real, degrees):
     pipeline, scans, _ = run(folder / "scans", degrees)
     assert len(pipeline.trajectory()[0]) == len(scans) and pipeline.results().quality() == "good"
     assert error_against(pipeline, Trajectory.read(folder / "truth.tum")) < 0.2
+
+
+def test_kitti_against_the_velocities_of_its_oxts(real):
+    """KISS-ICP's ATE is 0.153 m. The OXTS's own positions are 0.63 m from these, as its GNSS pulls them."""
+    folder, poses = real("kitti-0005-camera"), run(real("kitti-0005-16beam"))[0].trajectory()[1]
+    rows = np.array([np.loadtxt(file) for file in sorted(folder.rglob("oxts/data/*.txt"))])[: len(poses)]
+    (times,) = folder.rglob("oxts/timestamps.txt")
+    seconds = np.diff(np.array(times.read_text().splitlines()[: len(poses)], "datetime64[ns]")) / SECOND
+    places = cumulative_trapezoid(rows[:, [7, 6, 10]], np.r_[0, seconds.cumsum()], axis=0, initial=0)
+    turns = Rotation.from_euler("xyz", rows[:, 3:6]).as_rotvec()
+    truth = np.array([se3.from_parts(*each) for each in zip(places, turns, strict=True)])
+    assert absolute_error(poses, truth @ se3.from_parts(LIDAR_FROM_OXTS, (0, 0, 0))) < 0.153
 
 
 @pytest.mark.parametrize("skip", [0, 20])

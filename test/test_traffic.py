@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ate, drive, known_fault, truths_of
+from helpers import ate, drive, truths_of
 
 from aquila_slam import LidarOdometry, Pipeline, Scan
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
@@ -18,6 +18,9 @@ FINDS = [
     Escort(4.5, 3.25, 3.55, 0.0, 0.0, 0.0, 0.0, 1.0, 9.0, 1.55),
     Escort(4.37, 2.8, 3.65, -1.6, 0.5, -0.31, 0.59, 1.02, 8.98, 1.51),
     Group(0.79, 1.38, 7.02, 1.72, 3.26, 0.06, -0.02, 0.99, 1.2),  # no floor in view
+    Group(1.54, 1.66, 48.93, 1.7, 3.02, -0.1, 0.36, 0.98, 1.12),
+    Group(1.55, 1.33, 42.28, 1.87, 2.78, -0.29, 0.23, 1.02, 0.86),
+    Group(1.49, 1.17, 35.27, 2.68, 3.19, -0.37, -0.54, 0.98, 1.19),
 ]
 
 
@@ -37,6 +40,17 @@ def test_company_does_not_carry_the_pose_along(scene, seed, radar, start):
     pipeline = drive(simulator, simulator.rig, keep=lambda _: None)[0]
     assert len(pipeline.trajectory()[0]) == simulator.scan_count
     assert ate(pipeline, simulator) < 0.125
+
+
+@pytest.mark.parametrize("speed", [1.5, 15.0, 33.0])
+def test_doppler_measures_the_world_though_most_returns_are_on_traffic(speed):
+    simulator = Simulator(Escort(speed, 3.0, 4.2, 0, 0, 0, 0, 1, 11, 2.5), 0, start=8, duration=3)
+    pipeline, frames = drive(simulator, simulator.rig, keep=lambda result: result.scan)
+    rates = np.concatenate([frame.radar["range_rate"] for frame in frames])
+    used = np.concatenate([frame.on_anchor for frame in frames])
+    keeps_pace = np.abs(rates) < speed / 4
+    assert keeps_pace[used].mean() < keeps_pace.mean() / 3
+    assert pipeline.results().quality() == "good" and ate(pipeline, simulator) < 0.125
 
 
 def test_boxed_in_at_speed_with_no_radar_it_says_that_it_cannot_tell():
@@ -74,9 +88,7 @@ def test_anchors_are_seldom_on_movers(scene):
     assert features["is_anchor"][~on_mover].mean() > 0.5
 
 
-@pytest.mark.parametrize(
-    "scene", ["escort", pytest.param("group", marks=known_fault("only half of the group is tracked"))]
-)
+@pytest.mark.parametrize("scene", ["escort", "group"])
 def test_tracks_come_back_to_the_odometry(scene):
     features, on_mover = upright_features(scene)
     late = slice(len(features) * 2 // 3, None)

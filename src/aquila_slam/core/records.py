@@ -75,6 +75,7 @@ class WheelSample(NamedTuple):
     speed: float  # along the robot's x axis
 
 
+SAMPLE_GAP = 0.1  # s between the samples of an IMU or of wheels, at most
 IMU_SAMPLE = np.dtype([("stamp", "f8"), ("turn_rate", "f8", 3), ("force", "f8", 3), ("origin", "f8", 3)])
 WHEEL_SAMPLE = np.dtype([("stamp", "f8"), ("speed", "f8")])
 type Message = Scan | RadarScan | ImuSample | WheelSample

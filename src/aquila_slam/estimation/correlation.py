@@ -49,7 +49,7 @@ def correlate(
 
 def spread_out(xyz: np.ndarray, reach: float) -> np.ndarray:
     """Probes: as many of the points within `reach` as can be used, evenly spaced as seen from above."""
-    flat, spacing = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < reach] * (1, 1, 0), CELL / 2
+    flat, spacing = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < reach] * (1, 1, 0), CELL
     while len(chosen := thinned(flat, spacing)) > MOST_PROBES:
-        spacing += CELL / 2
+        spacing += CELL
     return flat[chosen]

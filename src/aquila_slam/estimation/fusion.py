@@ -34,7 +34,6 @@ from aquila_slam.estimation.sweep_models import USUAL_TURN
 MAP_ERROR = 0.005 / np.repeat(
     [1, LEVER, USUAL_TURN / 2, LEVER * USUAL_TURN / 2, LEVER * (USUAL_TURN / 2) ** 2 / 2], 3
 )
-SKEW_ERROR = MAP_ERROR * np.repeat([0, 0, 1, 0, 0], 3)  # a wrong velocity suits a map that it has skewed
 SPEEDOMETERS = ("radar", "wheels")
 BRIDGED = 1.0  # s for which a speed that was measured still holds
 
@@ -90,7 +89,7 @@ class Belief:
         if scan.is_quiet:  # a smooth enough ride feels the same, so it must suit the other sensors too
             still = Standstill().linearize(self.state, now)
             heeded |= {"standstill": still} if surprise(still, judge.plus(*heeded.values())) < 1 else {}
-        window = window.plus(*heeded.values()).plus_lidar(_sharing(SKEW_ERROR, registration.equations))
+        window = window.plus(*heeded.values()).plus_lidar(registration.equations)
         state, elapsed = window.latest(), scan.stamp - self.state.stamp
         covariance = window.covariance[SIZE:, SIZE:]
         relative = _relative_to_map(covariance, registration.anchors)

@@ -34,12 +34,10 @@ from aquila_slam.perception.features import PARALLEL
 RADIUS = 0.5  # m
 PLANE_GATE, EDGE_GATE = 0.08, 0.3  # m off a patch, beyond which a feature founds its own
 VOXEL = 2 * (RADIUS + PLANE_GATE)
-SETTLED = 200  # features, after which a patch no longer changes
 MEMORY = 30.0  # s. Longer loops are the pose graph's to close.
 FLEETING = 5.0  # s, after which a patch that was seen only a few times was never there
-STIFFNESS = (
-    RADIUS**2 / 2
-)  # m^2 of spread, at which a patch's places say as much of its normal as its features do
+# m^2 of spread, at which a patch's places say as much of its normal as its features do
+STIFFNESS = RADIUS**2
 
 PATCH = np.dtype(
     [
@@ -75,7 +73,7 @@ class LocalMap:
         self.patches = Patches(np.zeros(0, PATCH), Buckets.empty(0, VOXEL))
 
     def insert(self, features: np.ndarray, motion: Motion, stamp: float) -> None:
-        if self._count + len(features) > len(self.patches.items) or stamp > self._pruned_at + FLEETING / 2:
+        if self._count + len(features) > len(self.patches.items) or stamp > self._pruned_at + FLEETING:
             self._prune(motion.pose[:3, 3], stamp, room=len(features))
         self._count = _insert(self.patches, self._count, features, motion, stamp)
 
@@ -157,12 +155,11 @@ def _insert(patches: Patches, count: int, features: np.ndarray, motion: Motion, 
         patch.last_seen = stamp
         patch.anchor_votes += 1 if feature.is_anchor else -1
         patch.baseline = max(patch.baseline, norm(subtract(viewpoint, load(patch.first_viewpoint))))
-        if patch.count < SETTLED:
-            _accumulate(patch, point, normal)
-            if patch.is_edge:
-                _fit_edge(patch)
-            else:
-                _fit_plane(patch)
+        _accumulate(patch, point, normal)
+        if patch.is_edge:
+            _fit_edge(patch)
+        else:
+            _fit_plane(patch)
     return count
 
 

@@ -11,9 +11,8 @@ from aquila_slam.core.frame import Frame
 from aquila_slam.core.jit import kernel
 from aquila_slam.core.motion import Motion, at_mid_sweep
 from aquila_slam.core.vectors import advance, cross, dot, load, subtract, transform
+from aquila_slam.perception.anchors import GAP
 from aquila_slam.perception.scene import Scene
-
-MARGIN = 0.3  # m round a box
 
 
 class Movers(NamedTuple):
@@ -81,5 +80,5 @@ def _in_boxes(
             )
             along, aside = dot(offset, heading), dot(offset, cross(load(up), heading))
             outside = max(abs(along) - track.size[0] / 2, abs(aside) - track.size[1] / 2)
-            within[i] |= outside < MARGIN and max(track.size[0], track.size[1]) < longest[i]
+            within[i] |= outside < GAP and max(track.size[0], track.size[1]) < longest[i]
     return within

@@ -16,7 +16,7 @@ from aquila_slam.core.voxels import NONE
 from aquila_slam.estimation.estimator import Estimator, Outcome
 from aquila_slam.estimation.factors.doppler import doppler_factors
 from aquila_slam.estimation.factors.imu import imu_factors
-from aquila_slam.estimation.factors.rolling import Grip, Rolling
+from aquila_slam.estimation.factors.rolling import Rolling, grip_factors
 from aquila_slam.estimation.factors.wheels import wheel_factors
 from aquila_slam.estimation.fusion import Belief
 from aquila_slam.estimation.gate import FEW
@@ -93,7 +93,7 @@ class Odometry:
         if belief:
             factors += imu_factors(frame, belief.state.stamp)
         if belief and frame.T_base_lidar is not None:
-            factors.append(Grip(frame.T_base_lidar, belief.state.motion.twist))
+            factors += grip_factors(frame.T_base_lidar, belief.state.motion.twist, factors)
         return factors
 
     def _begin(self, frame: Frame) -> None:

@@ -19,7 +19,7 @@ from aquila_slam.estimation.state import POSE, POSITION, ROTATION, apart
 
 MOST_ROUNDS = 10
 CONVERGED = 0.015  # m moved in a round, under which its correspondences still hold
-WEAK_SHARE = 0.05  # of the position information, under which a direction is guarded against noise
+WEAK_SHARE = lidar.GLANCING**2  # of the position information: what glancing normals alone could give
 DEGENERATE = 0.05  # m or rad of standard deviation
 UNNOTICED = (0.0, 0.02, 0.2)  # m by which an object may have moved, by its `Standing`
 CRAWL = 0.2  # m/s

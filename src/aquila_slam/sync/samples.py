@@ -4,10 +4,9 @@ from collections import deque
 
 import numpy as np
 
-from aquila_slam.core.records import ImuSample, WheelSample
+from aquila_slam.core.records import SAMPLE_GAP, ImuSample, WheelSample
 
 CAPACITY = 4000  # samples
-MARGIN = 0.07  # s, so that a span has a sample beyond each end
 
 
 class SampleBuffer:
@@ -23,7 +22,7 @@ class SampleBuffer:
             self._samples.append(sample)
 
     def between(self, start: float, end: float) -> np.ndarray:
-        """Earlier ones are forgotten."""
-        while self._samples and self._samples[0].stamp < start - MARGIN:
+        """With a sample beyond each end. Earlier ones are forgotten."""
+        while self._samples and self._samples[0].stamp < start - SAMPLE_GAP:
             self._samples.popleft()
-        return np.array([tuple(each) for each in self._samples if each.stamp < end + MARGIN], self._dtype)
+        return np.array([tuple(each) for each in self._samples if each.stamp < end + SAMPLE_GAP], self._dtype)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.frame import Frame
+from aquila_slam.core.records import SAMPLE_GAP
 from aquila_slam.estimation.state import (
     BEFORE,
     FORCE_BIAS,
@@ -26,6 +26,7 @@ from aquila_slam.estimation.state import (
     State,
     blank,
 )
+from aquila_slam.estimation.sweep_models import USUAL_TURN
 
 GYRO_NOISE, FORCE_NOISE = 1e-3, 5e-3  # rad/s and m/s^2, per root hertz, with a robot's vibration
 EARTH = 9.81  # m/s^2
@@ -66,7 +67,7 @@ class Gyro(NamedTuple):
                 now.motion.angular_acceleration,
             ]
         )
-        deviations = np.repeat(GYRO_NOISE * elapsed**0.5 / np.array([1, FRESH / 2, (FRESH / 2) ** 2]), 3)
+        deviations = np.repeat(GYRO_NOISE * elapsed**0.5 / np.array([1, USUAL_TURN, USUAL_TURN**2]), 3)
         rows = 9 if self.is_steadied else 6
         return Linearized((residuals / deviations)[:rows], (jacobian / deviations[:, None, None])[:rows])
 
@@ -114,15 +115,13 @@ def imu_factors(frame: Frame, start: float) -> list[Factor]:
         return []
     felt = preintegrated(samples, start, frame.stamp)
     gyro = Gyro(felt, mean_turn_rate(frame), frame.is_steadied)
-    feels_gravity = (
-        1 / 2 < np.linalg.norm(samples["force"].mean(axis=0)) / EARTH < 2
-    )  # or it is absent, or in g
+    feels_gravity = np.linalg.norm(samples["force"].mean(axis=0)) > EARTH / 2  # or it is absent, or in g
     return [gyro, Accelerometer(felt, samples["origin"][-1])] if feels_gravity else [gyro]
 
 
 def covers(samples: np.ndarray, start: float, end: float) -> bool:
     within = np.clip(samples["stamp"], start, end)
-    return len(samples) > 1 and np.diff(within, prepend=start, append=end).max() < FRESH / 2
+    return len(samples) > 1 and np.diff(within, prepend=start, append=end).max() < SAMPLE_GAP
 
 
 def preintegrated(samples: np.ndarray, start: float, end: float) -> Preintegrated:

@@ -17,18 +17,15 @@ from aquila_slam.core.vectors import (
     rotate_back,
     scale,
     store,
-    subtract,
     transform,
 )
 from aquila_slam.core.voxels import NONE
-from aquila_slam.estimation.gate import GATE
-from aquila_slam.estimation.local_map import EDGE_GATE, PLANE_GATE, Patches, in_map, nearest_patch
+from aquila_slam.estimation.gate import FEW, GATE
+from aquila_slam.estimation.local_map import EDGE_GATE, PLANE_GATE, RADIUS, Patches, in_map, nearest_patch
 from aquila_slam.estimation.state import MOTION
 
-PLANE_NOISE, EDGE_NOISE = 0.008, 0.04  # m
-ANGLE_NOISE = 0.0007  # rad
-NORMAL_NOISE = 0.04  # rad, for a patch seen once
-PROOF = 0.6  # m that the robot has moved while a patch stayed, after which that is not keeping pace
+RANGE_NOISE, ANGLE_NOISE = 0.008, 0.0007  # m and rad, in a feature
+PROOF = RADIUS + PLANE_GATE  # m of the robot's travel, after which what keeps pace has left its patch
 GLANCING = 0.25  # a normal with less than this along a direction says nothing of it but noise
 RESIDUAL = MOTION.stop  # the row after the Jacobian's
 
@@ -66,13 +63,13 @@ def associate(patches: Patches, features: np.ndarray, motion: Motion, threshold:
     for number, feature in enumerate(features):
         point, normal = in_map(feature, motion)
         distance = norm(load(feature.point))
-        reach = (EDGE_GATE if feature.is_edge else 2 * PLANE_GATE) + 2 * (
-            threshold[0] + threshold[1] * distance
-        )
+        gate = EDGE_GATE if feature.is_edge else PLANE_GATE
+        reach = 2 * (gate + threshold[0] + threshold[1] * distance)
         index = nearest_patch(patches, point, normal, feature.is_edge, reach)
         if index == NONE:
             continue
-        patch, pair, noise = patches.items[index], pairs[count], (ANGLE_NOISE * distance) ** 2
+        patch, pair = patches.items[index], pairs[count]
+        noise = RANGE_NOISE**2 + (ANGLE_NOISE * distance) ** 2
         normal, mean = load(patch.normal), load(patch.mean)
         store(pair.point, load(feature.point))
         pair.time, pair.range, pair.object = feature.time, distance, feature.object
@@ -86,14 +83,11 @@ def associate(patches: Patches, features: np.ndarray, motion: Motion, threshold:
         if feature.is_edge:
             # Leaves fill the whole gate, so some patch is always near. Such a match says next to nothing.
             clutter = min((patch.variance + patch.cross_variance) / (EDGE_GATE**2 / 2), 1.0)
-            noise, count = (
-                noise + EDGE_NOISE**2 + (2 * EDGE_GATE * clutter**2) ** 2 * (patch.count > 2),
-                count + 1,
-            )
+            if patch.count >= FEW:
+                noise += (2 * EDGE_GATE * clutter**2) ** 2
+            count += 1
             pairs[count] = pair
             _lay(pairs[count], (normal[1], -normal[0], 0.0), mean, patch.cross_variance + noise)
-        else:
-            noise += PLANE_NOISE**2 + (NORMAL_NOISE * norm(subtract(point, mean))) ** 2 / patch.scans
         _lay(pair, normal, mean, patch.variance + noise)
         count += 1
     return pairs[:count]

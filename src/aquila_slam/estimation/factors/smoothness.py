@@ -22,7 +22,8 @@ from aquila_slam.estimation.state import (
 
 LEAST_ACCELERATION = 0.7  # m/s^2 and rad/s^2, as a standard deviation
 ANGLE_DRIFT, FORCE_DRIFT = 2e-4, 3e-3  # rad/s or rad, and m/s^2, in a second. Gravity turns as the map tilts.
-JERK, SURGE = 1.0, 2.0  # m/s^2 by which the acceleration changes in a second, and s for which it lasts
+SURGE = 2.0  # s for which an acceleration lasts
+JERK = LEAST_ACCELERATION * math.sqrt(2 / SURGE)  # the drift that keeps its deviation steady
 DRIFT = np.repeat([ANGLE_DRIFT, FORCE_DRIFT, ANGLE_DRIFT, JERK], [3, 6, 2, 3])
 
 _CONSTANT = np.zeros((SIZE, 2, SIZE))

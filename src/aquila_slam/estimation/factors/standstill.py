@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core.frame import Frame
+from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.state import NOW, TWIST, Linearized, State, blank
 
 QUIET = 0.005  # rad/s of standard deviation, in the gyro and so in what may be left of the twist
@@ -21,4 +22,4 @@ class Standstill(NamedTuple):
 
 def feels_nothing(frame: Frame) -> bool:
     rates = frame.imu["turn_rate"]
-    return len(rates) > 2 and bool(rates.std(axis=0).max() < QUIET)
+    return len(rates) >= FEW and bool(rates.std(axis=0).max() < QUIET)

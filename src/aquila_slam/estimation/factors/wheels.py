@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.doppler import FRESH
 from aquila_slam.core.frame import Frame
+from aquila_slam.core.records import SAMPLE_GAP
 from aquila_slam.estimation.state import NOW, TWIST, Factor, Linearized, State, blank
 
 NOISE = 0.03  # m/s, and as much again for each m/s
@@ -26,6 +26,6 @@ class Wheels(NamedTuple):
 
 def wheel_factors(frame: Frame) -> list[Factor]:
     ages = frame.wheels["stamp"] - frame.stamp
-    if not (np.abs(ages) < FRESH / 2).any():
+    if not (np.abs(ages) < SAMPLE_GAP).any():
         return []
     return [Wheels(float(np.interp(0.0, ages, frame.wheels["speed"])), frame.mount)]
