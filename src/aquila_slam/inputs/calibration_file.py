@@ -93,6 +93,6 @@ def read_calibration(file: Path, stated_mount: np.ndarray | None) -> Calibration
         mounted_at(radar.x, radar.y, radar.z, radar.yaw, stated_mount),
         radar.delay,
         np.array([stored.uncertainty.get(name, by_eye) for name, by_eye in uncertainty.items()]),  # type: ignore[call-overload]
-        np.isin(NAMES, stored.estimated),
-        np.array([signs[stored.azimuth_sign], signs[stored.doppler_sign]]),
+        estimated=np.isin(NAMES, stored.estimated),
+        signs=np.array([signs[stored.azimuth_sign], signs[stored.doppler_sign]]),
     )
