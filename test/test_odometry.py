@@ -63,12 +63,19 @@ def test_an_endless_corridor_is_reported_and_the_radar_carries_it(simulate):
     simulator = simulate(scenes.tunnel, duration=15)
     pipeline, estimates = drive(simulator, simulator.rig, keep=lambda result: result.estimate)
     assert ate(pipeline, simulator) < 0.1
-    early, late = estimates[40], estimates[-1]
+    late = estimates[-1]
     (blind,) = late.blind_directions
     assert abs(late.motion.pose[0, :3] @ blind) > 0.99
     along, across = (late.covariance[:3, :3] @ axis @ axis for axis in late.motion.pose[:2, :3])
     assert along > 100 * across
-    assert along > 2 * early.covariance[:3, :3].trace()
+
+
+def test_the_covariance_grows_along_an_endless_corridor(simulate):
+    """At a steady speed. In pulling away, the radar's unknown delay would add more than the drift."""
+    simulator = simulate(scenes.tunnel, start=4, duration=15)
+    estimates = drive(simulator, simulator.rig, keep=lambda result: result.estimate)[1]
+    early, late = (estimates[index].covariance[:3, :3].trace() for index in (40, -1))
+    assert late > 2 * early
 
 
 def test_a_sudden_fast_turn_on_the_spot(simulate):

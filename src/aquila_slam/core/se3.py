@@ -152,3 +152,8 @@ def log_jacobian(twist: np.ndarray) -> np.ndarray:
     bracket[:3, :3] = bracket[3:, 3:] = hat(twist[3:])
     bracket[:3, 3:] = hat(twist[:3])
     return np.eye(6) + bracket / 2 + bracket @ bracket / 12
+
+
+def are_close(pose: np.ndarray, other: np.ndarray, metres: float, radians: float) -> bool:
+    step = log(between(pose, other))
+    return math.dist(pose[:3, 3], other[:3, 3]) < metres and math.hypot(*step[3:]) < radians

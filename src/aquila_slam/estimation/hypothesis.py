@@ -16,7 +16,7 @@ from aquila_slam.estimation.gate import FEW
 from aquila_slam.estimation.local_map import LocalMap
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import register
-from aquila_slam.estimation.state import LEVER, TWIST, apart, time_to_cover
+from aquila_slam.estimation.state import LEVER, TWIST, time_to_cover
 from aquila_slam.estimation.sweep_models import SweepModel
 
 LOST = 0.2  # fit. A sudden change of twist costs a hypothesis as much of its score.
@@ -98,7 +98,7 @@ class Hypothesis:
         prediction = prediction._replace(threshold=search.THRESHOLD)
         found = [self._registered(scan, prediction)]
         for pose in poses:
-            if all(apart(pose, each.estimate.motion.pose) > CELL for each in found):
+            if not any(se3.are_close(pose, each.estimate.motion.pose, *search.STEP) for each in found):
                 twist = se3.log(se3.between(before.motion.pose, pose)) / (scan.stamp - before.stamp)
                 found.append(self._registered(scan, prediction, Motion.steady(pose, twist, mean.timing)))
         return self._beyond_chance(found)

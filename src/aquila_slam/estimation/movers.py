@@ -9,8 +9,10 @@ from aquila_slam.core import se3
 from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.jit import kernel
-from aquila_slam.core.motion import Motion, at_mid_sweep
-from aquila_slam.core.vectors import advance, cross, dot, load, subtract, transform
+from aquila_slam.core.motion import Motion
+from aquila_slam.core.vectors import advance, cross, dot, load, subtract, unit
+from aquila_slam.estimation.factors.lidar import GLANCING
+from aquila_slam.estimation.local_map import in_map
 from aquila_slam.perception.anchors import GAP
 from aquila_slam.perception.scene import Scene
 
@@ -32,12 +34,12 @@ class Movers(NamedTuple):
         """Which features of a later scan lie in the boxes, where those should be by then.
 
         An anchor looks like a mover when the pose is wrong, and is then needed most. So a box takes none,
-        but for a small box on a wall: that is someone who brushes it.
+        but for what juts from a wall into a small box: that is someone who brushes it.
         """
         relative = predicted._replace(pose=se3.between(self.T_odom_lidar, predicted.pose))
         features = scene.features
-        longest = np.select([~features["is_anchor"], scene.walls[features["index"]]], [np.inf, VEHICLE])
-        return _in_boxes(features, longest, relative, self.tracks, stamp - self.stamp, self.up)
+        on_wall = scene.walls[features["index"]]
+        return _in_boxes(features, on_wall, relative, self.tracks, stamp - self.stamp, self.up)
 
 
 class TrackFeedback:
@@ -62,7 +64,7 @@ class TrackFeedback:
 @kernel
 def _in_boxes(
     features: np.ndarray,
-    longest: np.ndarray,
+    on_wall: np.ndarray,
     motion: Motion,
     tracks: np.ndarray,
     elapsed: float,
@@ -70,9 +72,9 @@ def _in_boxes(
 ) -> np.ndarray:
     within = np.zeros(len(features), np.bool_)
     for i, feature in enumerate(features):
-        if longest[i] == 0:
+        if feature.is_anchor and not on_wall[i]:
             continue
-        point = transform(motion.pose, at_mid_sweep(motion, load(feature.point), feature.time))
+        point, normal = in_map(feature, motion)
         for track in tracks:
             offset, heading = (
                 subtract(point, advance(load(track.xyz), load(track.velocity), elapsed)),
@@ -80,5 +82,7 @@ def _in_boxes(
             )
             along, aside = dot(offset, heading), dot(offset, cross(load(up), heading))
             outside = max(abs(along) - track.size[0] / 2, abs(aside) - track.size[1] / 2)
-            within[i] |= outside < GAP and max(track.size[0], track.size[1]) < longest[i]
+            faces = feature.is_edge or abs(dot(normal, unit(load(track.velocity)))) > GLANCING
+            fits = not feature.is_anchor or (faces and max(track.size[0], track.size[1]) < VEHICLE)
+            within[i] |= outside < GAP and fits
     return within

@@ -14,6 +14,7 @@ from aquila_slam.perception.features import is_upright
 
 REACH, MOST_SHIFT = 2 * FAR, FAR / 2  # m: of the features used, and from the prediction
 TURN_STEP = CELL / FAR
+STEP = (CELL, TURN_STEP)
 THRESHOLD = (CELL / 2, TURN_STEP / 2)  # of correspondence, that its results need
 ANYWHERE = (MOST_SHIFT, math.pi / 2)
 FINALISTS = 4
@@ -32,7 +33,7 @@ def promising_poses(
     probes = spread_out(se3.apply(T_level_lidar, points), REACH)
     places = se3.apply(T_level_map, patches["mean"][is_upright(patches, T_level_map[2, :3])])
     plan = plan_of(places + CELL / 2, 2 * MIDDLE)  # so that a cell is centred on the predicted place
-    shifts, turns = map(math.ceil, np.minimum(within, ANYWHERE) / (CELL, TURN_STEP))
+    shifts, turns = map(math.ceil, np.minimum(within, ANYWHERE) / STEP)
     window = (MIDDLE - shifts, MIDDLE + shifts + 1)
     scores = correlate(plan, probes, np.arange(-turns, turns + 1) * TURN_STEP, window, window)
     poses = []

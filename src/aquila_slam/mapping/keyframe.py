@@ -1,11 +1,9 @@
 """One scan's static features, and how well they lie on a submap's."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from aquila_slam.core import se3
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.motion import Motion
 from aquila_slam.core.records import Verdict
@@ -59,8 +57,3 @@ class Keyframe(NamedTuple):
         sharing = np.maximum(np.bincount(regions, upright)[regions], 1)
         weights = upright * np.minimum(np.linalg.norm(points, axis=1), FAR) / sharing
         return weights / max(weights.sum(), 1e-9)
-
-
-def are_close(pose: np.ndarray, other: np.ndarray, metres: float, radians: float) -> bool:
-    step = se3.log(se3.between(pose, other))
-    return math.dist(pose[:3, 3], other[:3, 3]) < metres and math.hypot(*step[3:]) < radians

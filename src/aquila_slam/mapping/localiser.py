@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.mapping.atlas import Atlas, SubmapAnchor
 from aquila_slam.mapping.background import BackgroundJob
-from aquila_slam.mapping.keyframe import Keyframe, are_close
+from aquila_slam.mapping.keyframe import Keyframe
 from aquila_slam.mapping.places import recognise
 from aquila_slam.mapping.submap import RADIUS
 
@@ -61,7 +62,7 @@ class Localiser:
         if (
             result.fit < FOLLOWING * (1.5 if strictly else 1)
             or (strictly and not result.pinned)
-            or not are_close(result.T_submap_lidar, expected, *JUMP)
+            or not se3.are_close(result.T_submap_lidar, expected, *JUMP)
         ):
             return False
         atlas.anchor = SubmapAnchor(nearest, result.T_submap_lidar @ np.linalg.inv(pose))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.mapping.atlas import Atlas, SubmapAnchor
 from aquila_slam.mapping.background import BackgroundJob
 from aquila_slam.mapping.graph import LINKED, edge, optimised
-from aquila_slam.mapping.keyframe import Keyframe, are_close
+from aquila_slam.mapping.keyframe import Keyframe
 from aquila_slam.mapping.places import CONVINCING, OFF_TRACK, recognise
 
 SPACING = 2.0  # m between attempts
@@ -64,7 +65,9 @@ def _attempt(keyframe: Keyframe, atlas: Atlas, index: int, earlier: SubmapAnchor
     expected = submap.locate(atlas.T_map_odom @ pose)
     result = keyframe.registered_to(submap, expected)
     if not (
-        result.fit > CONVINCING and result.pinned and are_close(result.T_submap_lidar, expected, *NO_DRIFT)
+        result.fit > CONVINCING
+        and result.pinned
+        and se3.are_close(result.T_submap_lidar, expected, *NO_DRIFT)
     ):
         candidate = recognise(keyframe, {index: submap})
         if (
@@ -77,7 +80,7 @@ def _attempt(keyframe: Keyframe, atlas: Atlas, index: int, earlier: SubmapAnchor
     if not (
         earlier
         and earlier.submap == index
-        and are_close(earlier.T_submap_odom @ pose, result.T_submap_lidar, *AGREEING)
+        and se3.are_close(earlier.T_submap_odom @ pose, result.T_submap_lidar, *AGREEING)
     ):
         return Closure(anchor)
     assert atlas.anchor

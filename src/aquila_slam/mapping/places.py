@@ -12,7 +12,7 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.motion import deskew
 from aquila_slam.estimation.correlation import CELL, correlate, plan_of, spread_out
-from aquila_slam.mapping.keyframe import FEWEST, LANDMARK_RANGE, Keyframe, RegistrationResult, are_close
+from aquila_slam.mapping.keyframe import FEWEST, LANDMARK_RANGE, Keyframe, RegistrationResult
 from aquila_slam.mapping.submap import RADIUS, Submap
 from aquila_slam.perception.features import is_upright
 
@@ -58,7 +58,7 @@ def recognise(
         in_map = submaps[index].T_map_submap @ pose
         if score <= 0.7 * peaks[0][0] or len(tried) == FINALISTS:
             break
-        if not any(are_close(in_map, other, *SAME_PLACE) for other in tried):
+        if not any(se3.are_close(in_map, other, *SAME_PLACE) for other in tried):
             tried.append(in_map)
             result = keyframe.registered_to(submaps[index], pose, THRESHOLD)
             found.append((Candidate(index, result), submaps[index].T_map_submap @ result.T_submap_lidar))
@@ -66,7 +66,8 @@ def recognise(
         return None
     best, place = max(found, key=lambda each: each[0].result.fit)
     rival = max(
-        (other.result.fit for other, pose in found if not are_close(place, pose, *SAME_PLACE)), default=0.0
+        (other.result.fit for other, pose in found if not se3.are_close(place, pose, *SAME_PLACE)),
+        default=0.0,
     )
     alone = 1 - rival > MARGIN[0] * (1 - best.result.fit) + MARGIN[1]
     return best if best.result.fit > CONVINCING and best.result.pinned and alone else None

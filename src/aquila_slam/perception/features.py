@@ -28,6 +28,7 @@ from aquila_slam.perception.segments import cut_rings
 BASELINE = 0.15  # m between two segments that give a normal
 PARALLEL = math.cos(math.radians(25.0))
 IN_LINE = math.cos(math.radians(7.0))
+PLUMB = math.cos(math.radians(12.0))
 UPRIGHT = math.cos(math.radians(45.0))
 
 
@@ -91,7 +92,7 @@ def _plane_normal(segments: np.ndarray, numbers: np.ndarray, segment: Record, up
         if neighbour >= 0:
             gap = _gap(segment, segments[neighbour])
             normal = _facing_sensor(segment, gap)
-            if norm(across(normal, up)) > IN_LINE and abs(dot(unit(gap), up)) > UPRIGHT:
+            if norm(across(normal, up)) > PLUMB and abs(dot(unit(gap), up)) > UPRIGHT:
                 return normal
             third = _next_parallel(segments, numbers, segments[neighbour], side)
             if third >= 0 and dot(unit(gap), unit(subtract(_gap(segment, segments[third]), gap))) > IN_LINE:

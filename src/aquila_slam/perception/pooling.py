@@ -27,7 +27,7 @@ def _pooled(features: np.ndarray, voxels: np.ndarray) -> np.ndarray:
         while index != NONE:
             pool = pools[index]
             alike = feature.is_edge or dot(load(feature.normal), unit(load(pool.normal))) > PARALLEL
-            together = abs(pool.time - feature.time) < SAME_PASS and pool.time * feature.time >= 0
+            together = abs(pool.time - feature.time) < 2 * SAME_PASS and pool.time * feature.time >= 0
             if alike and together and pool.is_edge == feature.is_edge and pool.object == feature.object:
                 break
             index = following[index]

@@ -13,6 +13,7 @@ FEWEST = 5  # pixels, where LENGTH would give fewer
 RANGE_ERROR = 0.03  # m, in a point, and for each metre in a surface that is called straight
 LONGEST_DROPOUT = 3  # pixels
 POLE_WIDTH = 0.6  # m, at most
+SHARP = 0.1  # of its length, by which a segment bulges
 STEEPEST_STEP = 6.0  # range gained per metre across, beyond which a surface is too oblique to follow
 
 SEGMENT = np.dtype(
@@ -97,7 +98,7 @@ def _describe(image: RangeImage, row: int, columns: np.ndarray, segment: Record)
         body = scale(subtract(total, add(head, tail)), 1.0 / (len(columns) - 2 * third))
         bulge = across(subtract(body, scale(head, 1.0 / third)), unit(chord))
         segment.straight = norm(bulge) < RANGE_ERROR * (1 / math.sqrt(third) + norm(chord))
-        segment.sharp = norm(bulge) > RANGE_ERROR * (1 + norm(chord)) and dot(bulge, mean) < 0
+        segment.sharp = norm(bulge) > RANGE_ERROR + SHARP * norm(chord) and dot(bulge, mean) < 0
 
 
 @inlined

@@ -78,7 +78,8 @@ def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float
     """Jolts are followed once the delay is `in_step` with them. Until then they are noise."""
     to_radar, stamps = se3.adjoint(np.linalg.inv(T_lidar_radar)).T, echoes.stamps - delay
     twist, mean, change = (each.at(stamps) @ to_radar for each in (path.twist, path.mean, path.rate))
-    change *= np.abs(change[:, :1]) > LEAST_ACCELERATION
+    # What pulls away with the robot reads nearly as static, and would pass for a delay.
+    change *= (np.abs(change[:, :1]) > LEAST_ACCELERATION) & echoes.on_anchor[:, None]
     before, jolt, after = (path.jolts.at(stamps + step) @ to_radar for step in (-2 * STEP, 0.0, 2 * STEP))
     if in_step:
         twist, change = twist + jolt, change + (after - before) / (4 * STEP)
@@ -96,7 +97,6 @@ def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float
         noise += echoes.sight**2 @ (path.jolts.twists @ to_radar[:, :3]).var(axis=0)
     # What keeps pace would read as static to a radar that faced sideways, and must not turn it that way.
     pacing = (np.abs(mean[:, 0]) > LEAST_SPEED / 2) & (echoes.range_rates * predicted < predicted**2 / 2)
-    # At a crawl, what pulls away with the robot reads as static, and would pass for a delay.
     doubtful = ~echoes.on_anchor & (pacing | (np.abs(predicted) < 3 * LEAST_SPEED))
     return Terms(echoes.range_rates - predicted, predicted, noise, (np.array(jacobian) * ~doubtful).T)
 

@@ -17,6 +17,7 @@ from aquila_slam.core.vectors import (
     rotate_back,
     scale,
     store,
+    subtract,
     transform,
 )
 from aquila_slam.core.voxels import NONE
@@ -24,7 +25,9 @@ from aquila_slam.estimation.gate import FEW, GATE
 from aquila_slam.estimation.local_map import EDGE_GATE, PLANE_GATE, RADIUS, Patches, in_map, nearest_patch
 from aquila_slam.estimation.state import MOTION
 
-RANGE_NOISE, ANGLE_NOISE = 0.008, 0.0007  # m and rad, in a feature
+PLANE_NOISE, EDGE_NOISE = 0.008, 0.04  # m
+ANGLE_NOISE = 0.0007  # rad
+NORMAL_NOISE = PLANE_GATE / GATE / RADIUS  # rad: a patch's thickness over its radius
 PROOF = RADIUS + PLANE_GATE  # m of the robot's travel, after which what keeps pace has left its patch
 GLANCING = 0.25  # a normal with less than this along a direction says nothing of it but noise
 RESIDUAL = MOTION.stop  # the row after the Jacobian's
@@ -63,13 +66,13 @@ def associate(patches: Patches, features: np.ndarray, motion: Motion, threshold:
     for number, feature in enumerate(features):
         point, normal = in_map(feature, motion)
         distance = norm(load(feature.point))
-        gate = EDGE_GATE if feature.is_edge else PLANE_GATE
-        reach = 2 * (gate + threshold[0] + threshold[1] * distance)
+        gate = EDGE_GATE if feature.is_edge else 2 * PLANE_GATE
+        reach = gate + 2 * (threshold[0] + threshold[1] * distance)
         index = nearest_patch(patches, point, normal, feature.is_edge, reach)
         if index == NONE:
             continue
         patch, pair = patches.items[index], pairs[count]
-        noise = RANGE_NOISE**2 + (ANGLE_NOISE * distance) ** 2
+        noise = (EDGE_NOISE if feature.is_edge else PLANE_NOISE) ** 2 + (ANGLE_NOISE * distance) ** 2
         normal, mean = load(patch.normal), load(patch.mean)
         store(pair.point, load(feature.point))
         pair.time, pair.range, pair.object = feature.time, distance, feature.object
@@ -88,6 +91,8 @@ def associate(patches: Patches, features: np.ndarray, motion: Motion, threshold:
             count += 1
             pairs[count] = pair
             _lay(pairs[count], (normal[1], -normal[0], 0.0), mean, patch.cross_variance + noise)
+        else:
+            noise += (NORMAL_NOISE * norm(subtract(point, mean))) ** 2
         _lay(pair, normal, mean, patch.variance + noise)
         count += 1
     return pairs[:count]
