@@ -7,20 +7,27 @@ BIN := .venv/bin
 PEERS := .cache/peers
 ROS := .cache/ros
 
-.PHONY: demo test test-core test-ros benchmark
+.PHONY: demo test lint kernels test-core test-ros benchmark
 
 demo: .venv/installed
 	$(BIN)/aquila-slam demo -o out/demo
 
-test: test-core test-ros
+# The nodes' tests mostly wait, so the long installation and the lint run beside them.
+test: .venv/installed $(ROS)/installed
+	$(MAKE) --jobs 2 --output-sync test-ros lint kernels
+	$(MAKE) test-core
 
-test-core: .venv/installed-dev
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+kernels: .venv/installed-dev
 	$(BIN)/aquila-slam compile
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-core: lint kernels
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # On community builds of ROS 2 from PyPI. In a real ROS workspace, `pytest test/ros` is enough.
 test-ros: $(ROS)/installed

@@ -7,7 +7,7 @@ import numpy as np
 
 from aquila_slam.core.extents import VEHICLE
 from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.doppler.tracker import MOVING_SPEED, NONE, is_vehicle, outside
+from aquila_slam.doppler.tracker import CONFIRMING_TRAVEL, MOVING_SPEED, NONE, is_vehicle, outside
 
 MARGIN = 0.2  # m round a box
 SNUG = 0.1  # m round a box, for a mover who has become one object with the furniture
@@ -151,7 +151,8 @@ def _margin(target: Record, moving: bool) -> float:
 def _can_hold(target: Record, stamp: float) -> bool:
     """A box that is coasting through an occlusion may be anywhere."""
     speed, in_view = math.hypot(target.state[2], target.state[3]), stamp - target.seen_at < GLIMPSE
-    if target.hits < TENTATIVE:
+    travel = math.hypot(target.state[0] - target.birthplace[0], target.state[1] - target.birthplace[1])
+    if target.hits < (TENTATIVE if travel > CONFIRMING_TRAVEL else CREDIBLE):  # a mover goes somewhere
         return False
     if stamp - target.evident_at > BENEFIT_OF_DOUBT:  # a box sliding along a wall would confirm itself
         return target.hits >= CREDIBLE and target.id > 0 and speed < (1 + in_view) * MOVING_SPEED
