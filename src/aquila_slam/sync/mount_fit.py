@@ -80,8 +80,8 @@ def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float
     twist, mean, change = (each.at(stamps) @ to_radar for each in (path.twist, path.mean, path.rate))
     # What pulls away with the robot reads nearly as static, and would pass for a delay.
     change *= (np.abs(change[:, :1]) > LEAST_ACCELERATION) & echoes.on_anchor[:, None]
-    before, jolt, after = (path.jolts.at(stamps + step) @ to_radar for step in (-2 * STEP, 0.0, 2 * STEP))
     if in_step:
+        before, jolt, after = (path.jolts.at(stamps + step) @ to_radar for step in (-2 * STEP, 0.0, 2 * STEP))
         twist, change = twist + jolt, change + (after - before) / (4 * STEP)
     ahead, left, _ = echoes.sight.T
     predicted, passing = -(echoes.sight * twist[:, :3]).sum(axis=1), ahead * mean[:, 1] - left * mean[:, 0]

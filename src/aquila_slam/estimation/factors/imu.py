@@ -115,7 +115,8 @@ def imu_factors(frame: Frame, start: float) -> list[Factor]:
         return []
     felt = preintegrated(samples, start, frame.stamp)
     gyro = Gyro(felt, mean_turn_rate(frame), frame.is_steadied)
-    feels_gravity = np.linalg.norm(samples["force"].mean(axis=0)) > EARTH / 2  # or it is absent, or in g
+    gravities = np.linalg.norm(samples["force"].mean(axis=0)) / EARTH
+    feels_gravity = 1 / 2 < gravities < 2  # or it is absent, or in another unit
     return [gyro, Accelerometer(felt, samples["origin"][-1])] if feels_gravity else [gyro]
 
 
