@@ -11,7 +11,7 @@ from aquila_slam.core.motion import Motion
 from aquila_slam.estimation.factors.lidar import RESIDUAL, Threshold
 from aquila_slam.estimation.factors.smoothness import LEAST_ACCELERATION, Smoothness
 from aquila_slam.estimation.factors.standstill import Standstill
-from aquila_slam.estimation.gate import GATE, MEMORY, Trust, surprise
+from aquila_slam.estimation.gate import FEW, GATE, MEMORY, Trust, admitted, surprise
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import UNNOTICED, Prior, Registration
 from aquila_slam.estimation.state import (
@@ -52,23 +52,24 @@ class Belief:
     drift: np.ndarray = field(default_factory=lambda: np.zeros((SIZE, SIZE)))  # the covariance of that map
     acceleration: np.ndarray = field(default_factory=lambda: np.full(6, LEAST_ACCELERATION))  # as lately seen
     trust: Trust = field(default_factory=Trust)
-    agreed: dict[str, bool] = field(default_factory=dict)  # which sensors did, in the last scan
+    agreed: dict[str, int] = field(default_factory=dict)  # how many of each sensor's last readings did
     unmeasured_for: float = math.inf  # s since a speedometer was used
     adrift_for: float = 0.0  # s for which some direction has been held by neither anchors nor a sensor
 
     def used(self, sensor: str) -> bool:
-        return self.agreed.get(sensor, False) and self.trust.heeds(sensor)
+        return self.agreed.get(sensor, 0) > 0 and self.trust.heeds(sensor)
+
+    @property
+    def static_returns(self) -> int:
+        """How many of the radar's bore it out, up to as many as make that sure."""
+        return min(self.agreed["radar"], 2 * FEW) if self.used("radar") else 0
 
     def predicted(self, scan: Observation, coasting: Motion) -> Prediction:
         """From the twist so far, which leads to `coasting`, and from the sensors that agree with that."""
         now = State(scan.stamp, coasting, self.state.biases)
         window = self._window(now, self._smoothness(scan, now))
-        factors = {
-            each.sensor: each.linearize(self.state, now)
-            for each in scan.factors
-            if self.trust.heeds(each.sensor)
-        }
-        factors = {sensor: factor for sensor, factor in factors.items() if surprise(factor, window) < 1}
+        heeded = [each for each in scan.factors if self.trust.heeds(each.sensor)]
+        factors = admitted(heeded, window, self.state, now)
         window = window.plus(*factors.values())
         has_speed = self.unmeasured_for < BRIDGED or not factors.keys().isdisjoint(SPEEDOMETERS)
         rows, variances = slice(SIZE, SIZE + MOTION.stop), window.step_covariance().diagonal()
@@ -82,10 +83,11 @@ class Belief:
         now = State(scan.stamp, registration.motion, self.state.biases)
         window = self._window(now, _forgiving(self._smoothness(scan, now)))
         judge = window.plus_lidar(_sharing(self._map_error(now), registration.anchors))
-        factors = {each.sensor: each.linearize(self.state, now) for each in scan.factors}
-        agreed = {sensor: surprise(factor, judge) < 1 for sensor, factor in factors.items()}
+        factors = admitted(scan.factors, judge, self.state, now)
+        agreed = {each.sensor: 0 for each in scan.factors}
+        agreed |= {sensor: len(factor.residuals) for sensor, factor in factors.items()}
         trust = self.trust if len(registration.degenerate) else self.trust.after(agreed)
-        heeded = {sensor: factors[sensor] for sensor in factors if agreed[sensor] and trust.heeds(sensor)}
+        heeded = {sensor: factors[sensor] for sensor in factors if trust.heeds(sensor)}
         if scan.is_quiet:  # a smooth enough ride feels the same, so it must suit the other sensors too
             still = Standstill().linearize(self.state, now)
             heeded |= {"standstill": still} if surprise(still, judge.plus(*heeded.values())) < 1 else {}
@@ -102,8 +104,17 @@ class Belief:
             trust=trust,
             agreed=agreed,
             unmeasured_for=self.unmeasured_for + elapsed if heeded.keys().isdisjoint(SPEEDOMETERS) else 0.0,
-            adrift_for=0.0 if _is_held(registration, heeded) else self.adrift_for + elapsed,
+            adrift_for=self._adrift_after(elapsed, registration, heeded),
         )
+
+    def _adrift_after(
+        self, elapsed: float, registration: Registration, heeded: dict[str, Linearized]
+    ) -> float:
+        """Anchors end a drift at once. A speed says nothing of the scans before, so it must mostly be there."""
+        if _is_held(registration, {}):
+            return 0.0
+        change = -elapsed if _is_held(registration, heeded) else elapsed
+        return min(max(self.adrift_for + change, 0.0), 2 * BRIDGED)
 
     def _map_error(self, now: State) -> np.ndarray:
         """Jolts warp each sweep, and so the map. The rougher the ride, the worse a judge of turns it is."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from aquila_slam.estimation.state import Linearized, Window
+from aquila_slam.estimation.state import Factor, Linearized, State, Window
 
 GATE = 3.0  # standard deviations
 FEW = 3  # of anything, which prove nothing
@@ -19,6 +19,15 @@ def surprise(factor: Linearized, belief: Window) -> float:
     return float(innovation @ np.linalg.solve(covariance, innovation)) / (rows**0.5 + GATE - 1) ** 2
 
 
+def admitted(factors: list[Factor], belief: Window, before: State, now: State) -> dict[str, Linearized]:
+    """For each sensor, the first of its factors that passes the gate, if any does."""
+    passed: dict[str, Linearized] = {}
+    for factor in factors:
+        if factor.sensor not in passed and surprise(linearized := factor.linearize(before, now), belief) < 1:
+            passed[factor.sensor] = linearized
+    return passed
+
+
 @dataclass(frozen=True)
 class Trust:
     """For each sensor, the share of recent scans in which the anchors contradicted it."""
@@ -28,7 +37,7 @@ class Trust:
     def heeds(self, sensor: str) -> bool:
         return self.contradicted.get(sensor, 0.0) < 1 / 2
 
-    def after(self, agreed: dict[str, bool]) -> "Trust":
+    def after(self, agreed: dict[str, int]) -> "Trust":
         shares = dict(self.contradicted)
         for sensor, passed in agreed.items():
             share = shares.get(sensor, 0.0)

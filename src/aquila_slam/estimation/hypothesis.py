@@ -50,9 +50,7 @@ class Hypothesis:
         found = self._searched(scan, prediction) if is_vague else [self._registered(scan, prediction)]
         best = max(found, key=lambda each: each.score, default=self)
         disputed = (
-            scan.static_returns >= FEW
-            and self.belief.trust.heeds("radar")
-            and not best.belief.agreed.get("radar")
+            self.belief.trust.heeds("radar") and scan.static_returns >= best.belief.static_returns + FEW
         )
         fits = best.is_steady and best.estimate.fit > max(search.PROMISING * self.estimate.fit, LOST)
         if disputed or not (found and fits):
@@ -122,7 +120,7 @@ class Hypothesis:
         estimate = Estimate(
             scan.stamp, motion, covariance, registration.degenerate, fit, support, registration.deviation
         )
-        score = self.score + fit + RADARS_VOTE * scan.static_returns * belief.used("radar")
+        score = self.score + fit + RADARS_VOTE * belief.static_returns
         return replace(
             self, belief=belief, estimates=(*self.estimates, estimate), score=score, is_steady=not lurch
         )

@@ -58,7 +58,10 @@ class Doppler(NamedTuple):
 
 
 def doppler_factors(returns: np.ndarray, calibration: Calibration, acceleration: np.ndarray) -> list[Factor]:
-    """From returns on anchors. Clutter and movers beside those are left out: they agree on no one speed."""
+    """One for each speed that many of the returns on anchors agree on, the likeliest first.
+
+    Clutter agrees on none. Someone who brushes a wall does, and at times outnumbers it.
+    """
     if not len(returns):
         return []
     returns = returns[:: len(returns) // MOST_RETURNS + 1]
@@ -66,5 +69,10 @@ def doppler_factors(returns: np.ndarray, calibration: Calibration, acceleration:
     bearing_error = returns["yaw_error"] + GATE * BEARING_NOISE
     tolerance = GATE * RANGE_RATE_NOISE + np.abs(speeds[:, None] * np.sin(returns["azimuth"])) * bearing_error
     misses = (returns["range_rate"] + speeds[:, None] * np.cos(returns["azimuth"])) / tolerance
-    best = np.maximum(1 - misses**2, 0).sum(axis=1).argmax()
-    return [Doppler(returns[np.abs(misses[best]) < 1], calibration, acceleration, float(speeds[best]))]
+    votes, factors = np.maximum(1 - misses**2, 0), list[Factor]()
+    least = max(votes.sum(axis=1).max() / 2, 1.0)
+    while votes.sum(axis=1).max() > least or not factors:
+        best = votes.sum(axis=1).argmax()
+        factors.append(Doppler(returns[votes[best] > 0], calibration, acceleration, float(speeds[best])))
+        votes[:, votes[best] > 0] = 0
+    return factors
