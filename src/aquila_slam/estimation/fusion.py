@@ -110,7 +110,7 @@ class Belief:
     def _adrift_after(
         self, elapsed: float, registration: Registration, heeded: dict[str, Linearized]
     ) -> float:
-        """Anchors end a drift at once. A speed says nothing of the scans before, so it must mostly be there."""
+        """Anchors end a drift at once. A speed says nothing of the scans before, so most need one."""
         if _is_held(registration, {}):
             return 0.0
         change = -elapsed if _is_held(registration, heeded) else elapsed
