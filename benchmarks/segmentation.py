@@ -17,7 +17,7 @@ from aquila_slam.training.scoring import latency, score, score_masks
 from aquila_slam.training.train import Curriculum
 from aquila_slam.training.tune import Search, merit
 
-TEST_WORLDS = range(1300, 1326)  # that neither training nor the search has seen
+TEST_WORLDS = range(1311, 1334)  # that neither training nor the search has seen
 HEADINGS = [
     "IoU",
     "Precision",
@@ -37,30 +37,35 @@ def figures(result, milliseconds):
     return [*scores.values(), accuracy, balanced, merit(result), milliseconds]
 
 
-def contenders(seed, curriculum, pool, arguments):
-    centre = Recipe(seed=seed, steps=arguments.steps)
-    yield "Per-pixel MLP", centre.model_copy(update={"network": "per-pixel"})
-    yield "Generator alone", centre.model_copy(update={"network": "generator"})
-    yield "GAN", centre
+def contenders(curriculum, pool, arguments):
+    """Each search runs once. What it finds is trained on other seeds, so that its luck does not count."""
+    centre = Recipe(steps=arguments.steps)
     for name, method in (("GAN-AO", "aquila"), ("GAN, random search", "random")):
-        search = Search(centre, curriculum, arguments.folder / f"seed-{seed}", arguments.trial_steps, 4.0)
+        search = Search(centre, curriculum, arguments.folder / method, arguments.trial_steps, np.inf)
         yield name, search.run(method, arguments.trials, pool)
+    yield "GAN", centre
+    yield "Generator alone", centre.model_copy(update={"network": "generator"})
+    yield "Per-pixel MLP", centre.model_copy(update={"network": "per-pixel"})
+    yield "GAN, gamma 10", centre.model_copy(update={"gamma": 10.0})
+    for critique in ("hard", "features"):
+        yield f"GAN, gamma 10, {critique}", centre.model_copy(update={"gamma": 10.0, "critique": critique})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path(".cache/training"))
-    for name, default in (("seeds", 3), ("steps", 1000), ("trials", 12), ("trial-steps", 200)):
+    for name, default in (("seeds", 3), ("steps", 700), ("trials", 36), ("trial-steps", 300)):
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     curriculum, file = Curriculum(Recipe(), arguments.folder), arguments.folder / "results.json"
     results = json.loads(file.read_text()) if file.exists() else {}
     with workers(None) as pool:
         curriculum.simulate(pool)
-        test = Examples.joined(pool.map(partial(kept_in, arguments.folder / "worlds"), TEST_WORLDS))
-        for seed in range(arguments.seeds):
-            for name, recipe in contenders(seed, curriculum, pool, arguments):
+        test = Examples.joined(pool.map(partial(kept_in, curriculum.cache), TEST_WORLDS))
+        for name, found in contenders(curriculum, pool, arguments):
+            for seed in range(1, 1 + arguments.seeds):
                 if str(seed) not in results.setdefault(name, {}):
+                    recipe = found.model_copy(update={"seed": seed})
                     network = Network(exported(Training(recipe).run(curriculum.crops), recipe))
                     results[name][str(seed)] = figures(score(network, test), latency(network))
                     file.write_text(json.dumps(results))

@@ -19,10 +19,12 @@ from stonesoup.updater.pointprocess import PHDUpdater
 from aquila_slam import Pipeline, Settings
 from aquila_slam.core import se3
 from aquila_slam.core.tables import table
+from aquila_slam.core.voxels import NONE
 from aquila_slam.doppler.boxes import detect
-from aquila_slam.doppler.claims import Points, claim_points
-from aquila_slam.doppler.stage import DopplerFilter
-from aquila_slam.doppler.tracker import AGILITY, DETECTION, NONE, TARGET
+from aquila_slam.doppler.gating import gate_points
+from aquila_slam.doppler.stage import DopplerFilter, points_of
+from aquila_slam.doppler.tracker import AGILITY
+from aquila_slam.doppler.tracks import DETECTION, TRACK_STATE
 from aquila_slam.evaluation.tracks import FEWEST_POINTS, MOVING_SPEED, TRACKED_RANGE, ospa
 from aquila_slam.simulation.simulator import EPOCH, Simulator
 
@@ -46,26 +48,30 @@ def segmented(seed, seconds):
 
 def clusters(scan):
     """The detections that segmentation gives by itself, with no track to split or hold them."""
-    pose, nobody = scan.estimate.motion.pose, np.empty(0, TARGET)
-    points = Points(se3.apply(pose, scan.deskewed), scan["object"], scan["moving"], scan["standing_for"])
-    return detect(points, claim_points(points, nobody, 0.0), nobody, pose[:3, 3].copy())[0]
+    points, nobody = points_of(scan), np.empty(0, TRACK_STATE)
+    return detect(points, gate_points(points, nobody, 0.0), nobody, scan.estimate.motion.pose[:3, 3].copy())[
+        0
+    ]
 
 
 def tracked(drive, model, clutter, rng):
     """Run the Doppler stage amid clutter. Yields the detections, plain and refined, and the tracks."""
     stage = DopplerFilter(Settings(motion_model=model))
     update, given = stage.tracker.update, []
+    real = np.concatenate([clusters(scan) for scan, _ in drive[::10]])
 
     def cluttered(detections):
         places = sensor + rng.uniform(-TRACKED_RANGE, TRACKED_RANGE, (rng.poisson(clutter), 2))
+        alike = rng.choice(real, len(places))  # so that nothing but its place gives clutter away
         noise = table(
             DETECTION,
             len(places),
             place=places,
             covariance=NOISE**2 * np.eye(2),
             size=0.4,
-            target=NONE,
-            moving=True,
+            track=NONE,
+            odds=alike["odds"],
+            points=alike["points"],
         )
         given[:] = [np.r_[each["place"] + each["shift"], places] for each in (clusters(scan), detections)]
         return update(np.concatenate([detections, noise], dtype=DETECTION))[: len(detections)]

@@ -5,7 +5,7 @@ import pytest
 from helpers import cells_at, drive, maps, square_with, truths_of
 
 from aquila_slam import Settings
-from aquila_slam.core.records import TargetClass, Verdict
+from aquila_slam.core.records import TargetClass
 from aquila_slam.evaluation.truth import PointClass
 from aquila_slam.mapping.grid import FREE
 from aquila_slam.simulation import scenes
@@ -76,16 +76,16 @@ def test_radar_returns_are_compensated_and_classed():
     assert (ours[np.abs(truth["radial_speed"]) > 0.7] == TargetClass.MOVING).mean() > 0.85
 
 
-@pytest.mark.parametrize(("hold_time", "verdict"), [(30.0, Verdict.HELD), (1.0, Verdict.STATIC)])
-def test_a_mover_who_pauses_is_held_for_the_hold_time(monkeypatch, hold_time, verdict):
+@pytest.mark.parametrize(("hold_time", "held"), [(30.0, True), (1.0, False)])
+def test_a_mover_who_pauses_is_held_for_the_hold_time(monkeypatch, hold_time, held):
     monkeypatch.setitem(scenes.SCENES, "square", square_with([0, 3, 14], [(5, -3), (5, 1), (5, 1)]))
     simulator = Simulator("square", 1)
     last = drive(simulator, simulator.rig, Settings(hold_time=hold_time))[1][-1].scan
     truth = truths_of(simulator)[-1][last.usable]
-    assert (
-        last["verdict"][(truth["class"] == PointClass.PAUSED) & (truth["height"] > 0.2)] == verdict
-    ).mean() > 0.9
-    assert (last["verdict"][truth["class"] == PointClass.STATIC] == Verdict.STATIC).mean() > 0.999
+    person = (truth["class"] == PointClass.PAUSED) & (truth["height"] > 0.2)
+    assert (last.moving if held else last.static)[person].mean() > 0.9
+    assert list(last.tracks["held"]) == [True] * held
+    assert last.static[truth["class"] == PointClass.STATIC].mean() > 0.999
 
 
 @pytest.mark.parametrize("destination", [(7, 4), (3, 0), (11, 0)], ids=["across", "toward", "away"])

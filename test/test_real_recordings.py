@@ -220,3 +220,13 @@ def test_a_car_loop_with_scans_lost_and_no_times(car_loop):
     scans, stamps, _ = car_loop
     kept = np.flatnonzero(np.arange(len(scans)) % 25 < 21)
     assert_follows_the_whole_run(car_loop, kept, stamps[: len(kept)])
+
+
+@pytest.mark.parametrize(("name", "most_moving"), [("vlp16-car-loop", 0.001), ("kitti-00-keyframes", 0.005)])
+def test_among_parked_cars_next_to_nothing_moves(real, name, most_moving):
+    def seen(result):
+        return result.scan.moving.mean(), set(result.scan.tracks["id"])
+
+    moving, ids = zip(*drive(open_recording(real(name) / "scans"), keep=seen)[1], strict=True)
+    assert np.mean(moving) < most_moving
+    assert len(set().union(*ids)) <= 3

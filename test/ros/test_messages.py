@@ -8,7 +8,6 @@ from std_msgs.msg import Header
 
 from aquila_slam import Pipeline, Settings, UserError
 from aquila_slam.core import se3
-from aquila_slam.core.records import Verdict
 from aquila_slam.ros import conversions
 from aquila_slam.ros.clouds import from_cloud, to_cloud
 from aquila_slam.ros.laser_scan import laser_scan
@@ -54,9 +53,7 @@ def test_details_that_are_no_frame_are_refused(line):
 def test_the_scan_for_nav2_has_the_movers_in_it(result):
     scan = result.scan
     message = laser_scan(scan, "velodyne", Settings())
-    xyz = se3.apply(scan.mount, scan.deskewed)[
-        (scan["verdict"] != Verdict.STATIC) & (np.abs(scan["height"] - 0.8) < 0.5)
-    ]
+    xyz = se3.apply(scan.mount, scan.deskewed)[scan.moving & (np.abs(scan["height"] - 0.8) < 0.5)]
     xyz = xyz[np.hypot(*xyz.T[:2]) < 15]
     bins = np.rint((np.arctan2(xyz[:, 1], xyz[:, 0]) - message.angle_min) / message.angle_increment).astype(
         int

@@ -15,7 +15,7 @@ def simulate(
         str,
         typer.Argument(
             help="crowd, still, convoy, escort, corridor, group, tunnel, warehouse, ramps, meadow, office, "
-            "street or town."
+            "street, avenue, grove, quay or town."
         ),
     ],
     output: Output,
@@ -27,6 +27,7 @@ def simulate(
     ] = None,
     beams: Annotated[int, typer.Option(min=8, max=128, help="Over the VLP-16's 30 degrees.")] = 16,
     worn: Annotated[bool, typer.Option("--worn", help="Give the LiDAR a real unit's errors.")] = False,
+    rain: Annotated[float, typer.Option(min=0, max=0.2, help="The share of beams that meet a drop.")] = 0.0,
     imu: Annotated[bool, typer.Option("--imu", help="Also record an IMU.")] = False,
 ) -> None:
     """Write a simulated drive as a ROS 2 bag, with its truth beside it."""
@@ -40,7 +41,7 @@ def simulate(
         radar,
         start,
         duration,
-        replace(WORN if worn else Lidar(), elevations=even_beams(beams)),
+        replace(WORN if worn else Lidar(), elevations=even_beams(beams), rain=rain),
         imu,
     )
     with progress("Simulating", simulator.scan_count) as advance:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aquila_slam.core.belief import PRIOR
 from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.motion import Motion, deskew
 from aquila_slam.core.records import (
@@ -16,7 +17,6 @@ from aquila_slam.core.records import (
     RadarTargets,
     Support,
     Sweep,
-    Verdict,
 )
 
 UNPLACED = Estimate(
@@ -29,9 +29,11 @@ class Frame:
     """The point layers, by the stage that adds them:
 
     sync          xyz, intensity, time and beam, as in `Sweep`
-    segmentation  height above the local ground; object, -1 for ground; moving; standing_for, the seconds
-                  for which earlier scans have shown a surface there
-    doppler       verdict; setting_off, on objects that have only just begun to move
+    segmentation  height above the local ground; object, -1 for ground; own, on the robot itself; odds, the
+                  log-odds that it moves by this scan alone; standing_for, the seconds for which earlier
+                  scans have shown a surface there
+    doppler       belief, the log-odds that it lies on a mover; suspect, the serial number of a track that
+                  is not yet confirmed; setting_off, on objects that have only just begun to move
     """
 
     stamp: float  # the middle of the sweep
@@ -58,6 +60,7 @@ class Frame:
     # From the Doppler stage.
     targets: RadarTargets | None = None
     tracks: np.ndarray = field(default_factory=lambda: np.empty(0, TRACK))  # in the LiDAR frame
+    standing: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # suspects that have gone nowhere
 
     def __getitem__(self, layer: str) -> np.ndarray:
         return self.layers[layer]
@@ -89,9 +92,19 @@ class Frame:
         """False without a radar, and while it is set aside."""
         return self.calibration is not None and self.calibration.trusted
 
+    @property
+    def moving(self) -> np.ndarray:
+        """Before the tracker, by this scan alone. Only tracking marks a mover who pauses."""
+        return self.layers.get("belief", self["odds"]) > 0
+
+    @functools.cached_property
+    def static(self) -> np.ndarray:
+        """The points that go in the map. What is in doubt is neither this nor moving."""
+        return (self["belief"] < PRIOR) & ~self["own"]
+
     def labels(self) -> np.ndarray:
-        """A `Label` for each point of the message, in its order. Only tracking marks a mover who pauses."""
-        moving = self["verdict"] != Verdict.STATIC if "verdict" in self.layers else self["moving"]
-        own, labels = moving[-np.count_nonzero(self.usable) :], np.zeros(len(self.usable), np.uint32)
-        labels[self.usable] = own * np.uint32(Label.MOVING - Label.STATIC) + np.uint32(Label.STATIC)
+        """A `Label` for each point of the message, in its order."""
+        classes = np.where(self.moving, np.uint32(Label.MOVING), np.uint32(Label.STATIC)) * ~self["own"]
+        labels = np.zeros(len(self.usable), np.uint32)
+        labels[self.usable] = classes[-np.count_nonzero(self.usable) :]
         return labels

@@ -10,7 +10,7 @@ import numpy as np
 
 from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.frame import Frame
-from aquila_slam.core.records import Placement, Support, Verdict
+from aquila_slam.core.records import Placement, Support
 from aquila_slam.core.scan_logs import TrackLog, Trails
 from aquila_slam.core.support_log import SupportLog, latest_index
 
@@ -36,7 +36,7 @@ class Logbook:
             self._poses[place] = array("d", (np.reshape(self._poses[place], (4, 4)) @ T_old_new).flat)
             self.supports.revise(estimate.stamp, estimate.support)
         self.tracks.add(len(self.stamps), frame.tracks)
-        self.trails.add(len(self.stamps), frame.deskewed, frame["verdict"] != Verdict.STATIC)
+        self.trails.add(len(self.stamps), frame.deskewed, frame.moving)
         self.stamps.append(frame.stamp)
         self._submaps.append(placement.submap)
         self._poses.extend(placement.T_submap_lidar.flat)

@@ -21,12 +21,6 @@ class Label(IntEnum):
     MOVING = 251
 
 
-class Verdict(IntEnum):
-    STATIC = 0
-    MOVING = 1
-    HELD = 2  # it moved, and has paused
-
-
 class TargetClass(IntEnum):
     STATIC = 0
     MOVING = 1
@@ -130,6 +124,7 @@ FEATURE = np.dtype(
         ("is_edge", "?"),
         ("is_anchor", "?"),  # it lies on something that cannot move
         ("is_tracked", "?"),  # or in the box of something that has been seen to
+        ("sways", "?"),  # it lies among leaves
     ],
     align=True,
 )

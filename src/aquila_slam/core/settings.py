@@ -65,7 +65,7 @@ class Settings(BaseModel):
     )
     hold_time: float = Field(default=30.0, ge=0, description="How long a paused mover stays out of the map.")
     motion_model: Literal["constant", "lstm"] = Field(
-        default="constant", description="How the tracker predicts: `constant` velocity, or `lstm`."
+        default="lstm", description="How the tracker predicts: `lstm`, or `constant` velocity."
     )
     map_range: float = Field(default=50.0, ge=1, le=150, description="Farther points are not mapped.")
     voxel_size: float = Field(default=0.1, ge=0.02, le=1, description="The resolution of the 3-D map.")

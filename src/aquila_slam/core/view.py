@@ -67,7 +67,11 @@ def _clear_range(beams: np.ndarray, column: int, row: int) -> float:
     if nearest < math.inf:
         return nearest
     # Sky lies above a beam that reached far, which rules out blind sectors and things too near to measure.
-    return SKY_RANGE if row > 0 and beams[column, row - 1].clear > SKY_RANGE / 3 else 0.0
+    below = beams[column, row - 1].clear if row > 0 else 0.0
+    if below < SKY_RANGE / 3:
+        return 0.0
+    # A beam that points down ends somewhere. If it gave no return, then paint or water took it.
+    return SKY_RANGE if beams[column, row].rise > 0 else min(below, SKY_RANGE)
 
 
 @inlined

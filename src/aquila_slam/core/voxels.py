@@ -25,7 +25,7 @@ def voxel_key(point: Vector, size: float) -> int:
 
 
 @inlined
-def _slot(key: int, slots: int) -> int:
+def slot_of(key: int, slots: int) -> int:
     """Fibonacci hashing into a table whose size is a power of two."""
     return (((key ^ (key >> 31)) * -7046029254386353131) >> 36) & (slots - 1)
 
@@ -51,7 +51,7 @@ class Buckets(NamedTuple):
 
 @inlined
 def link(buckets: Buckets, item: int, point: Vector) -> None:
-    slot = _slot(voxel_key(point, buckets.size), len(buckets.first))
+    slot = slot_of(voxel_key(point, buckets.size), len(buckets.first))
     buckets.following[item] = buckets.first[slot]
     buckets.first[slot] = item
 
@@ -73,7 +73,7 @@ def first_near(buckets: Buckets, point: Vector, corner: int, squared_reach: floa
     z, z_gap = _beside(point[2] / buckets.size, corner >> 2)
     if (x_gap**2 + y_gap**2 + z_gap**2) * buckets.size**2 > squared_reach:
         return NONE
-    return buckets.first[_slot(_pack(x, y, z), len(buckets.first))]
+    return buckets.first[slot_of(_pack(x, y, z), len(buckets.first))]
 
 
 @inlined
@@ -94,7 +94,7 @@ def voxel_table(capacity: int) -> np.ndarray:
 @inlined
 def _claim(table: np.ndarray, key: int, new_item: int) -> int:
     """The item in a voxel. A vacant voxel is given `new_item`."""
-    slot = _slot(key, len(table))
+    slot = slot_of(key, len(table))
     while table[slot].key != key and table[slot].item != NONE:
         slot = (slot + 1) & (len(table) - 1)
     if table[slot].item == NONE:
@@ -109,7 +109,7 @@ def enter(table: np.ndarray, count: int, points: np.ndarray, size: float) -> np.
     for i in range(len(points)):
         items[i] = voxel_key(load_row(flat, i), size)
     for i in range(len(points)):
-        fetch_ahead(table, _slot(items[min(i + AHEAD, len(items) - 1)], len(table)))
+        fetch_ahead(table, slot_of(items[min(i + AHEAD, len(items) - 1)], len(table)))
         items[i] = _claim(table, items[i], count)
         count += items[i] == count
     return items

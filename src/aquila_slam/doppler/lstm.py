@@ -1,27 +1,21 @@
-"""A recurrent motion model, after Emambakhsh, Bay and Vazquez (2019): one LSTM, shared by all the targets.
+"""A recurrent motion model, after Emambakhsh, Bay and Vazquez (2019): one LSTM, shared by all the tracks.
 
-It reads how each velocity has been changing, along and across the course, and predicts the next change.
+It reads how each velocity has had to be corrected, along and across the course. It predicts the next
+acceleration, which carries a turn or a stop on through an occlusion, and how far that may be wrong.
 """
 
 import json
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
-WEIGHTS, VERSION = Path(__file__).with_name("lstm.json"), 1
-CELLS = 14
-# A target's memory.
-OUTPUT, CELL, VELOCITY, EXPECTED = slice(0, CELLS), slice(CELLS, 2 * CELLS), slice(28, 30), slice(30, 32)
-SETTLED = 4  # hits, before which a velocity changes only because it is being found
-LEARNING_RATE = 1e-3
-
-
-def observed(velocity: np.ndarray, before: np.ndarray, elapsed: float) -> tuple[np.ndarray, np.ndarray]:
-    """The network's input, and each course as a complex number of length one."""
-    now, then = (each[..., 0] + 1j * each[..., 1] for each in (velocity, before))
-    course = np.exp(1j * np.angle(now))
-    change = (now - then) / elapsed / course
-    return np.tanh(np.stack([change.real, change.imag, np.abs(now)], axis=-1) / 3), course
+WEIGHTS, VERSION = Path(__file__).with_name("lstm.json"), 2
+CELLS, INPUTS = 16, 6
+# A track's memory.
+OUTPUT, CELL, PREDICTED = slice(0, CELLS), slice(CELLS, 2 * CELLS), slice(2 * CELLS, 2 * CELLS + 2)
+AGILITY_RANGE = (0.05, 4.0)  # m^2/s^3
+LEARNING_RATE = 1e-4
 
 
 class RecurrentMotion:
@@ -31,22 +25,31 @@ class RecurrentMotion:
             np.array(weights[name]) for name in ("gates", "bias", "readout")
         )
 
-    def accelerations(self, targets: np.ndarray, elapsed: float) -> np.ndarray:
-        memory, velocity = targets["memory"], targets["state"][:, 2:]
-        settled = (targets["hits"] > SETTLED)[:, None]
-        given, course = observed(velocity, np.where(settled, memory[:, VELOCITY], velocity), elapsed)
+    def expected(self, tracks: np.ndarray, elapsed: float) -> tuple[np.ndarray, np.ndarray]:
+        memory, velocity = tracks["memory"], tracks["state"][:, 2:]
+        course = np.exp(1j * np.arctan2(velocity[:, 1], velocity[:, 0]))
+        correction = (velocity - memory[:, PREDICTED]) @ (1, 1j) / course
+        deviation = np.sqrt(tracks["covariance"][:, 2, 2] + tracks["covariance"][:, 3, 3])
+        given = np.tanh(
+            np.c_[
+                3 * correction.real,
+                3 * correction.imag,
+                np.hypot(*velocity.T) / 3,
+                deviation,
+                np.abs(correction) < 1e-9,
+                np.full(len(tracks), elapsed),
+            ]
+        )
         # The readout goes on learning, from how far each last prediction fell short.
-        shortfall = settled * (3 * given[:, :2] - memory[:, EXPECTED])
-        self._readout += LEARNING_RATE * shortfall.T @ memory[:, OUTPUT] / max(settled.sum(), 1)
+        self._readout[:2] += LEARNING_RATE * given[:, :2].T @ memory[:, OUTPUT] / max(len(tracks), 1)
         admit, keep, news, show = np.split(
             np.c_[given, memory[:, OUTPUT]] @ self._gates.T + self._bias, 4, axis=1
         )
-        memory[:, CELL] = _sigmoid(keep) * memory[:, CELL] + _sigmoid(admit) * np.tanh(news)
-        memory[:, OUTPUT] = _sigmoid(show) * np.tanh(memory[:, CELL])
-        memory[:, VELOCITY], memory[:, EXPECTED] = velocity, settled * (memory[:, OUTPUT] @ self._readout.T)
-        change = (memory[:, EXPECTED] @ (1, 1j)) * course
-        return np.array([change.real, change.imag]).T
-
-
-def _sigmoid(value: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(value / 2)
+        memory[:, CELL] = expit(keep) * memory[:, CELL] + expit(admit) * np.tanh(news)
+        memory[:, OUTPUT] = expit(show) * np.tanh(memory[:, CELL])
+        along, across, unrest = self._readout @ memory[:, OUTPUT].T
+        change = (along + 1j * across) * course
+        acceleration = np.c_[change.real, change.imag]
+        memory[:, PREDICTED] = velocity + elapsed * acceleration
+        least, most = AGILITY_RANGE
+        return acceleration, least * (most / least) ** expit(unrest)

@@ -6,7 +6,8 @@ from aquila_slam.core.doppler import compensate, static_tolerance
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.records import RadarTargets, TargetClass
 from aquila_slam.core.support import supporting_points
-from aquila_slam.doppler.tracker import MOVING_SPEED, NONE
+from aquila_slam.core.voxels import NONE
+from aquila_slam.doppler.belief import MOVING_SPEED
 
 STILL = 0.25  # s in place, which contradicts a return that says it moves
 LIMBS = 0.5  # m/s by which part of a mover can differ from the whole
@@ -20,11 +21,11 @@ def stands_still(frame: Frame) -> np.ndarray:
     return frame["standing_for"] >= np.clip(frame["standing_for"].max(), 0.01, STILL)
 
 
-def judge_targets(returns: np.ndarray, frame: Frame, owners: np.ndarray, targets: np.ndarray) -> RadarTargets:
+def judge_targets(returns: np.ndarray, frame: Frame, owners: np.ndarray, tracks: np.ndarray) -> RadarTargets:
     """A return is a ghost unless the LiDAR has something there that could have given it.
 
     That rules out clutter in the open, and mirror images, which lie behind a wall where no beam reaches.
-    `owners` gives each point's place among the tracker's `targets`.
+    `owners` gives each point's place among the tracker's `tracks`.
     """
     twist = frame.estimate.motion.twist
     radial_speed, tolerance = compensate(returns, twist), static_tolerance(returns, twist)
@@ -36,7 +37,7 @@ def judge_targets(returns: np.ndarray, frame: Frame, owners: np.ndarray, targets
     on_mover, untracked = nearest(owners != NONE), (frame["object"] >= 0) & (owners == NONE)
     tracked = np.flatnonzero(on_mover != NONE)
     sight = returns["direction"][tracked] @ frame.estimate.motion.pose[:2, :3].T
-    movers = targets[owners[on_mover[tracked]]]
+    movers = tracks[owners[on_mover[tracked]]]
     spread = np.einsum("ni,nij,nj->n", sight, movers["covariance"][:, 2:, 2:], sight)
     miss = radial_speed[tracked] - (sight * movers["state"][:, 2:]).sum(axis=1)
     fits, under_way = np.zeros((2, len(returns)), bool)

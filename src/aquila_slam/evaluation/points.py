@@ -93,6 +93,7 @@ def grid_scores(grid: Grid, places: np.ndarray, truth: np.ndarray) -> dict[str, 
     walls = seen(0.25, 1.3)
     return {
         "floor_free": _percent((grid.cells[floor] == FREE).sum(), floor.sum()),
+        "floor_occupied": _percent((grid.cells[floor] == OCCUPIED).sum(), floor.sum()),
         "walls_occupied": _percent(
             (ndimage.maximum_filter(grid.cells, 3)[walls] == OCCUPIED).sum(), walls.sum()
         ),

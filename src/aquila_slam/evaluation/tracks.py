@@ -34,10 +34,12 @@ class TrackScore:
     false: int = 0
     switches: int = 0
     speed_errors: list[float] = field(default_factory=list)
+    ids: set[int] = field(default_factory=set)
     _last_ids: dict[int, int] = field(default_factory=dict)
 
     def add(self, tracks: np.ndarray, truth: np.ndarray, sensor: np.ndarray) -> None:
         """Both are of MOVER, in the same frame as the sensor's place."""
+        self.ids.update(tracks["id"].tolist())
         reach = np.maximum(MATCH, truth["length"] / 4)
         costs = np.minimum(cdist(tracks["place"], truth["place"]) / reach, 1.0)
         ours, theirs = linear_sum_assignment(costs)
@@ -62,6 +64,7 @@ class TrackScore:
         if not self.found:
             return {}
         return {
+            "tracks": len(self.ids),
             "track_precision": 100 * self.found / (self.found + self.false),
             "track_recall": 100 * self.found / (self.found + self.missed),
             "track_speed_error": float(np.mean(self.speed_errors)),

@@ -6,7 +6,6 @@ import numpy as np
 
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.motion import Motion
-from aquila_slam.core.records import Verdict
 from aquila_slam.core.voxels import number_voxels
 from aquila_slam.estimation.factors.lidar import Threshold
 from aquila_slam.estimation.registration import Prior, register
@@ -37,8 +36,8 @@ class Keyframe(NamedTuple):
     def of(frame: Frame) -> "Keyframe":
         features = frame.features
         near = np.einsum("ij,ij->i", features["point"], features["point"]) < LANDMARK_RANGE**2
-        static = features.compress(near & (frame["verdict"][features["index"]] == Verdict.STATIC))
-        static["is_anchor"], static["is_tracked"] = True, False
+        static = features.compress(near & frame.static[features["index"]])
+        static["is_anchor"], static["is_tracked"], static["sways"] = True, False, False
         return Keyframe(static, frame.estimate.motion, frame.mount)
 
     def registered_to(

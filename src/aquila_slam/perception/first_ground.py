@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.range_image import RangeImage
+from aquila_slam.core.range_image import COLUMNS, RangeImage, locate
 from aquila_slam.perception.features import ring_features
 
 ON_PLANE = 0.06  # m
@@ -14,7 +14,7 @@ MAX_TILT = np.radians(50.0)  # of an unknown mount
 MAX_SLOPE = np.radians(12.0)  # against a known one
 USUAL_HEIGHT = 0.7  # m, where no ground shows at all
 SKYWARD, CLEARLY = 0.9, 5.0  # ratios of returns
-CANDIDATES = 300
+CANDIDATES, SECTORS = 300, 36
 
 
 class Plane(NamedTuple):
@@ -38,12 +38,17 @@ def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np
 
 
 def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane | None:
-    """Ground is not the largest level plane, which may be a table: it is the one with nothing beneath it."""
+    """Ground is not the largest level plane, which may be a table. It surrounds the robot, as the top of a
+    dock does too, or has nothing beneath it.
+    """
     features = ring_features(image, up)
     level = features[features["normal"] @ up > np.cos(max_tilt)]
     points = image.xyz[image.range > 0][::7]
     points = points[np.linalg.norm(points, axis=1) < 15.0]
-    best, most = None, -np.inf
+    columns, ranges = locate(points)
+    sectors, drops = columns * SECTORS // COLUMNS, points @ up / ranges
+    is_nearest = drops < drops.min(initial=0) / 2  # of the beams that point down, the steeper half
+    best, most = None, (False, -np.inf)
     for seed in level[:: len(level) // CANDIDATES + 1]:
         normal, centre = seed["normal"], seed["point"]
         for tolerance in (3 * ON_PLANE, ON_PLANE):
@@ -54,9 +59,11 @@ def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane |
             normal, centre = _fit_plane(level[on])
         else:
             heights = (points - centre) @ normal
-            merit = (np.abs(heights) < ON_PLANE).sum() - 3 * (heights < -0.25).sum()
-            if merit > most and centre @ normal < 0:
-                best, most = Plane(normal, float(-centre @ normal), merit), merit
+            on_plane = np.abs(heights) < ON_PLANE
+            surrounds = len(np.unique(sectors[on_plane & is_nearest])) > SECTORS / 2
+            merit = on_plane.sum() - (0 if surrounds else 3 * (heights < -0.25).sum())
+            if (surrounds, merit) > most and centre @ normal < 0:
+                best, most = Plane(normal, float(-centre @ normal), merit), (surrounds, merit)
     return best
 
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.range_image import COLUMNS, RangeImage, wrap
-from aquila_slam.core.vectors import dot, load, subtract
+from aquila_slam.core.vectors import across, dot, load, norm, subtract
 
 ALONG_RING = math.tan(math.radians(10.0))
 ACROSS_RINGS = math.tan(math.radians(30.0))  # rings are far apart, so their angle proves less
 RANGE_NOISE = 0.06  # m
+PLUMB = 0.02  # m
 LONGEST_DROPOUT = 2  # pixels
 
 
@@ -47,6 +48,17 @@ def parted(image: RangeImage, objects: np.ndarray, moving: np.ndarray) -> np.nda
     """The objects again, with the movers set apart from whatever they touch, and given their feet."""
     movers = find_objects(image, moving.reshape(image.range.shape))
     return np.where(moving, objects.max() + 1 + movers, objects)
+
+
+@kernel
+def down_to_feet(image: RangeImage, objects: np.ndarray, odds: np.ndarray, up: np.ndarray) -> None:
+    """Feet and wheels pass for ground. They lie straight below their owner, and are given its odds."""
+    xyz, beneath = image.xyz.reshape(-1, 3), -COLUMNS if up[2] > 0 else COLUMNS
+    for pixel in range(len(odds)):
+        foot = pixel + beneath
+        if objects[pixel] >= 0 and odds[pixel] > 0 and 0 <= foot < len(odds) and objects[foot] < 0:
+            aside = norm(across(subtract(load(xyz[foot]), load(xyz[pixel])), load(up)))
+            odds[foot] = max(odds[foot], odds[pixel]) if aside < PLUMB else odds[foot]
 
 
 @inlined

@@ -10,6 +10,7 @@ from aquila_slam.core.range_image import RangeImage
 from aquila_slam.core.records import Sweep
 from aquila_slam.perception.anchors import landmarks, walls
 from aquila_slam.perception.features import is_upright, ring_features
+from aquila_slam.perception.foliage import is_leafy
 from aquila_slam.perception.ground import find_ground
 from aquila_slam.perception.neighbourhoods import scattered_features
 from aquila_slam.perception.objects import find_objects
@@ -34,6 +35,7 @@ def perceive(sweep: Sweep, image: RangeImage, T_ground_lidar: np.ndarray) -> Sce
     if has_rings := _has_rings(image):
         features, (on_wall, stands_out) = ring_features(image, up), walls(image, objects, height.ravel(), up)
         fixed = landmarks(image.xyz.reshape(-1, 3), height.ravel(), objects, stands_out, T_ground_lidar)
+        features["sways"] = is_leafy(image.range, objects, image.pixel[features["index"]])
         owners, on_wall = image.to_points(objects, -1), image.to_points(on_wall & (objects >= 0))
     else:
         features, owners = scattered_features(sweep, up)
@@ -44,6 +46,7 @@ def perceive(sweep: Sweep, image: RangeImage, T_ground_lidar: np.ndarray) -> Sce
     features["object"] = owners[features["index"]]
     level_ground = (features["object"] < 0) & ~is_upright(features, up)  # feet and wheels pass for ground too
     features["is_anchor"] = anchors[features["index"]] | level_ground
+    features["sways"] &= ~features["is_anchor"]
     return Scene(
         image, height, objects, pooled(features), anchors, on_wall, (owners >= 0) & ~anchors, has_rings
     )

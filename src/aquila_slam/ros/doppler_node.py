@@ -6,7 +6,6 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from aquila_slam.core.frame import Frame
-from aquila_slam.core.records import Verdict
 from aquila_slam.core.tables import table
 from aquila_slam.doppler.stage import DopplerFilter
 from aquila_slam.outputs.tracks import COLUMNS, in_map
@@ -38,8 +37,8 @@ def _tracks(frame: Frame) -> np.ndarray:
 
 
 VIEWS = {
-    "static_points": lambda frame: _points(frame, frame["verdict"] == Verdict.STATIC),
-    "moving_points": lambda frame: _points(frame, frame["verdict"] != Verdict.STATIC),
+    "static_points": lambda frame: _points(frame, frame.static),
+    "moving_points": lambda frame: _points(frame, frame.moving),
     "radar_targets": _targets,
     "tracks": _tracks,
 }

@@ -11,11 +11,12 @@ import numpy as np
 from aquila_slam.core.extents import extents
 from aquila_slam.core.jit import inlined, kernel
 from aquila_slam.core.range_image import COLUMNS, RangeImage, wrap
-from aquila_slam.segmentation.evidence import AGES, Evidence
+from aquila_slam.segmentation.evidence import AGES, DWELL_VOXELS, Evidence
 
 FULL_SCALE = 127.0  # channels are bytes, in training as in use
 VIEWS = len(AGES)
 STANDING = 0.6  # s
+FLUSH = 0.08  # m of range
 
 
 class Channel(IntEnum):
@@ -39,9 +40,15 @@ class Channel(IntEnum):
     DOPPLER_STATIC = 17
     SEEN = 18  # for each view: +1 where it saw empty space, -1 where it saw this surface
     HIDDEN = SEEN + VIEWS  # for each view: how fast this surface would have had to recede
+    DWELL = HIDDEN + VIEWS  # for each size of voxel. Models of version 1 take only the channels before.
+    OBJECT_DWELL = DWELL + len(DWELL_VOXELS)
+    OBJECT_TOP = OBJECT_DWELL + len(DWELL_VOXELS)
+    OBJECT_LEADING = OBJECT_TOP + 1  # a bus that pulls away shows it only at its two ends
+    OBJECT_TRAILING = OBJECT_LEADING + 1
+    SPEED = OBJECT_TRAILING + 1  # the robot's
 
 
-CHANNELS = Channel.HIDDEN + VIEWS
+CHANNELS = Channel.SPEED + 1
 POOLED = Channel.SEEN - Channel.OBJECT_ARRIVED
 
 
@@ -55,6 +62,8 @@ def channels(evidence: Evidence, image: RangeImage) -> np.ndarray:
     stack[Channel.HISTORY] = FULL_SCALE * math.sqrt(min(evidence.ages.max(initial=0) / AGES[-1], 1.0))
     sizes = extents(image.xyz.reshape(-1, 3), evidence.objects, evidence.objects.max() + 1)
     _paint_objects(stack, evidence, sizes)
+    _paint_dwell(stack, evidence, len(sizes))
+    _paint_ends(stack, evidence, image.range, len(sizes))
     return stack.reshape(CHANNELS, -1, COLUMNS)
 
 
@@ -131,3 +140,56 @@ def _paint_objects(stack: np.ndarray, evidence: Evidence, sizes: np.ndarray) -> 
     for pixel, number in enumerate(evidence.objects):
         for i in range(POOLED if number >= 0 else 0):
             stack[Channel.OBJECT_ARRIVED.value + i, pixel] = painted[number, i]
+
+
+@kernel
+def _paint_dwell(stack: np.ndarray, evidence: Evidence, count: int) -> None:
+    totals, pixels, tops = np.zeros((count, len(evidence.dwell))), np.zeros(count), np.zeros(count)
+    for pixel, number in enumerate(evidence.objects):
+        stack[Channel.SPEED.value, pixel] = _squashed(evidence.speed[0], 3.0)
+        if number >= 0:
+            pixels[number], tops[number] = pixels[number] + 1, max(tops[number], evidence.height[pixel])
+            for size in range(len(evidence.dwell)):
+                stack[Channel.DWELL.value + size, pixel] = _squashed(evidence.dwell[size, pixel], 1.0)
+                totals[number, size] += stack[Channel.DWELL.value + size, pixel]
+    for pixel, number in enumerate(evidence.objects):
+        if number >= 0:
+            stack[Channel.OBJECT_TOP.value, pixel] = _squashed(tops[number], 1.5)
+            for size in range(len(evidence.dwell)):
+                stack[Channel.OBJECT_DWELL.value + size, pixel] = totals[number, size] / pixels[number]
+
+
+@kernel
+def _paint_ends(stack: np.ndarray, evidence: Evidence, ranges: np.ndarray, count: int) -> None:
+    leading, rings, last_ring = np.zeros(count), np.zeros(count), np.full(count, -1)
+    trailing, pixels = np.zeros(count), np.zeros(count)
+    for row, ring in enumerate(ranges):
+        span = slice(row * COLUMNS, (row + 1) * COLUMNS)
+        objects, arrived = evidence.objects[span], evidence.arrived[span]
+        for column, number in enumerate(objects):
+            if number >= 0:
+                rings[number], last_ring[number] = rings[number] + (last_ring[number] != row), row
+                trailing[number] += evidence.trailing[row * COLUMNS + column]
+                pixels[number] += 1
+                for side in (-1, 1):
+                    if arrived[column] and objects[wrap(column + side)] != number:
+                        leading[number] += _carries_on(ring, objects, arrived, column, -side)
+    for pixel, number in enumerate(evidence.objects):
+        if number >= 0:
+            stack[Channel.OBJECT_LEADING.value, pixel] = FULL_SCALE * min(
+                leading[number] / (rings[number] + 2), 1
+            )
+            stack[Channel.OBJECT_TRAILING.value, pixel] = _squashed(trailing[number] / pixels[number], 2.0)
+
+
+@inlined
+def _carries_on(ring: np.ndarray, objects: np.ndarray, arrived: np.ndarray, end: int, inward: int) -> bool:
+    """Whether an object's end that has just arrived is flush with a part of it that has not."""
+    column = end
+    for _ in range(COLUMNS // 4):
+        column = wrap(column + inward)
+        if ring[column] > 0 and (objects[column] != objects[end] or not arrived[column]):
+            break
+    outer, inner, farther = wrap(column - inward), wrap(column + inward), wrap(column + 2 * inward)
+    bend = abs(ring[outer] - ring[column] - ring[inner] + ring[farther])
+    return objects[farther] == objects[end] and not arrived[farther] and bend < FLUSH

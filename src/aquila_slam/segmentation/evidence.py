@@ -13,6 +13,7 @@ from aquila_slam.core.range_image import COLUMNS, RangeImage
 from aquila_slam.core.records import Estimate
 from aquila_slam.core.support import supporting_points
 from aquila_slam.core.view import View, look, make_view
+from aquila_slam.segmentation.dwell import Dwell
 
 # The short ages catch what is quick. A bus takes the longest to clear its own length.
 AGES = np.array([0.1, 0.3, 0.7, 1.5, 3.0, 6.0])  # s
@@ -24,6 +25,7 @@ RECEDING_SPEED = (0.4, 45.0)  # m/s
 RECEDING_AGE = 2.0  # s
 WHOLLY = 0.4  # of an object
 STILL = 0.25  # s in place
+DWELL_VOXELS = (0.3, 0.8)  # m
 
 
 class Snapshot(NamedTuple):
@@ -75,11 +77,14 @@ class Evidence(NamedTuple):
     ages: np.ndarray  # s, youngest first; fewer than AGES while the history is short
     arrived: np.ndarray  # the surface has entered space seen empty, or is receding
     standing_for: np.ndarray  # s for which it has been seen in place
+    dwell: np.ndarray  # by DWELL_VOXELS: the s for which something has lately been about there
     pacing: np.ndarray  # it has kept its place in the image, while the robot has driven on
     vacated: np.ndarray  # for what keeps pace, the share of its earlier self that is now seen through
+    trailing: np.ndarray  # the same in columns, and also while the robot stands
     doppler: np.ndarray  # +1 under a radar return that moves, -1 under one that does not
     height: np.ndarray
     objects: np.ndarray
+    speed: np.ndarray  # the robot's, as one number
 
 
 class History:
@@ -88,6 +93,7 @@ class History:
     def __init__(self) -> None:
         self.snapshots: deque[Snapshot] = deque()
         self._unsettled: dict[float, RangeImage] = {}  # by stamp
+        self._dwells = [Dwell(size, AGES[-1], int(50_000 / size)) for size in DWELL_VOXELS]
 
     def revise(self, estimates: list[Estimate]) -> None:
         """Take the odometry's corrections to the past."""
@@ -104,6 +110,7 @@ class History:
             self.snapshots.popleft()
 
     def evidence(self, now: Snapshot, height: np.ndarray, radar: np.ndarray, up: np.ndarray) -> Evidence:
+        """Once for each scan, before it is added."""
         ages = np.array([now.estimate.stamp - snapshot.estimate.stamp for snapshot in self.snapshots])
         chosen = sorted({np.abs(ages - age).argmin() for age in AGES if self.snapshots}, reverse=True)
         residuals = np.array([_residuals(now, self.snapshots[index]) for index in chosen], np.float32)
@@ -113,21 +120,27 @@ class History:
         slots = now.objects + 1
         share = np.bincount(slots, entered | receding) / np.maximum(np.bincount(slots), 1)
         arrived = entered | (receding & (share > WHOLLY).take(slots))
-        pacing, vacated = _pacing(
+        pacing, vacated, trailing = _pacing(
             self.snapshots[np.abs(ages - VACATING_AGE).argmin()] if chosen else now, now
         )
         doppler = _doppler_votes(now, radar, up)
         doppler[(doppler > 0) & (standing_for > STILL) & ~arrived] = 0  # a mirror image, or a mover beside it
+        dwell, motion = np.zeros((len(self._dwells), len(now.range)), np.float32), now.estimate.motion
+        for row, places in zip(dwell, self._dwells, strict=True):
+            row[now.off_ground] = places.add(now.xyz, motion.pose, min(ages.min(initial=AGES[1]), AGES[1]))
         return Evidence(
             residuals,
             ages[chosen],
             arrived,
             standing_for,
+            dwell,
             pacing,
             vacated,
+            trailing,
             doppler,
             height.ravel(),
             now.objects,
+            np.linalg.norm(motion.twist[:3], keepdims=True),
         )
 
 
@@ -138,18 +151,25 @@ def _residuals(seen: Snapshot, seer: Snapshot) -> np.ndarray:
     return residuals
 
 
-def _pacing(then: Snapshot, now: Snapshot) -> tuple[np.ndarray, np.ndarray]:
+def _pacing(then: Snapshot, now: Snapshot) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A bus alongside and ahead may never enter space seen empty, but its tail leaves some."""
-    travel = np.linalg.norm(now.estimate.motion.pose[:3, 3] - then.estimate.motion.pose[:3, 3])
-    if travel < VACATING_TRAVEL or len(then.range) != len(now.range):
-        return np.zeros(len(now.range), bool), np.zeros(len(now.range))
     pacing = then.keeps_pace_with(now.range)
-    return pacing, _shares_gone(_residuals(then, now).reshape(-1, COLUMNS), then.objects) * pacing
+    if then is now or not pacing.any():
+        return np.zeros(len(now.range), bool), np.zeros(len(now.range)), np.zeros(len(now.range))
+    gone, sizes = _gone(_residuals(then, now).reshape(-1, COLUMNS), then.objects)
+    trailing = (gone * COLUMNS / len(now.range)).take(then.objects) * pacing
+    pacing &= (
+        np.linalg.norm(now.estimate.motion.pose[:3, 3] - then.estimate.motion.pose[:3, 3]) > VACATING_TRAVEL
+    )
+    return pacing, (gone / (sizes + SMALL)).take(then.objects) * pacing, trailing
 
 
 @kernel
-def _shares_gone(residuals: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """For each pixel, of its object. Only whole columns count: a fence's top is seen through at times."""
+def _gone(residuals: np.ndarray, objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each object's pixels that are seen through, and all of them.
+
+    Only whole columns count: a fence's top is seen through at times.
+    """
     balance, gone, sizes = np.zeros(COLUMNS), np.zeros(objects.max() + 2), np.zeros(objects.max() + 2)
     for ring in residuals:
         for column in range(COLUMNS):
@@ -159,10 +179,7 @@ def _shares_gone(residuals: np.ndarray, objects: np.ndarray) -> np.ndarray:
             sizes[objects[row * COLUMNS + column]] += 1
             if balance[column] > 2 and ring[column] > 0:
                 gone[objects[row * COLUMNS + column]] += 1
-    shares = np.empty(len(objects))
-    for pixel, number in enumerate(objects):
-        shares[pixel] = gone[number] / (sizes[number] + SMALL)
-    return shares
+    return gone, sizes
 
 
 def _doppler_votes(now: Snapshot, radar: np.ndarray, up: np.ndarray) -> np.ndarray:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from aquila_slam.core.belief import PLAIN
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.range_image import RangeImage
-from aquila_slam.segmentation.channels import Channel, channels
+from aquila_slam.segmentation.channels import channels
 from aquila_slam.segmentation.evidence import Evidence
 
 SHIPPED = Path(__file__).with_name("gan_ao.onnx")
-FORMAT_KEY, VERSION = "aquila_slam_segmentation", 1
+FORMAT_KEY, VERSION = "aquila_slam_segmentation", 2
 ROWS = 16
 
 
@@ -39,15 +40,17 @@ class Network:
                 f"Cannot load the model {file!s}: {cause}. Give one that aquila-slam train wrote."
             ) from None
         version = self._session.get_modelmeta().custom_metadata_map.get(FORMAT_KEY)
-        if version != str(VERSION):
+        if version not in map(str, range(1, VERSION + 1)):
             remedy = "Upgrade aquila-slam to use it." if version else "Give one that aquila-slam train wrote."
-            raise UserError(f"{file!s} is no segmentation model of format version {VERSION}. {remedy}")
+            raise UserError(f"{file!s} is no segmentation model of format version 1 to {VERSION}. {remedy}")
+        self._channels = self._session.get_inputs()[0].shape[1]
 
     def scores(self, images: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._session.run(None, {"channels": image[None]})[0] for image in images])
+        known = images[:, None, : self._channels]
+        return np.concatenate([self._session.run(None, {"channels": image})[0] for image in known])
 
     def __call__(self, evidence: Evidence, image: RangeImage) -> np.ndarray:
-        """Whether each pixel moves."""
+        """The log-odds that each pixel moves."""
         stack = channels(evidence, image)
         scores = self.scores(interleaved(stack)).transpose(1, 0, 2).ravel()[: image.range.size]
-        return (scores > 0) & (stack[Channel.SURFACE].ravel() != 0)
+        return np.where(image.range.ravel() > 0, scores, -PLAIN)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from aquila_slam.core.belief import PLAIN
 from aquila_slam.core.extents import LONGEST_MOVER, extents
-from aquila_slam.core.range_image import COLUMNS, RangeImage
+from aquila_slam.core.range_image import RangeImage
 from aquila_slam.perception.objects import find_objects
 from aquila_slam.segmentation.channels import STANDING
 from aquila_slam.segmentation.evidence import Evidence
@@ -11,12 +12,11 @@ from aquila_slam.segmentation.evidence import Evidence
 VACATED_SHARE = 0.1
 MOVING_SHARE = 0.25  # of an object's pixels
 FEWEST_PIXELS, FEWEST_IN_PART = 3, 12
-UNDERFOOT = 0.15  # m of range
 HIGHEST_FOOT = 1.8  # m: what starts above this is foliage, not traffic
 
 
 def plain_rule(evidence: Evidence, image: RangeImage) -> np.ndarray:
-    """Whether each pixel moves."""
+    """The log-odds that each pixel moves: it is sure either way."""
     arrived = evidence.arrived | (evidence.vacated > VACATED_SHARE)
     standing, low = (evidence.standing_for > STANDING) & ~arrived, evidence.height < HIGHEST_FOOT
 
@@ -30,7 +30,4 @@ def plain_rule(evidence: Evidence, image: RangeImage) -> np.ndarray:
     moving = voted(evidence.objects, FEWEST_PIXELS) & (sizes < LONGEST_MOVER)[evidence.objects]
     # Someone brushing past a wall is one object with it, and must be found by their own pixels.
     moving |= voted(find_objects(image, (arrived & ~moving).reshape(image.range.shape)), FEWEST_IN_PART)
-    # Feet and wheels pass for ground, but lie straight below their owner.
-    plumb = np.abs(np.diff(image.range, axis=0)).ravel() < UNDERFOOT
-    moving[:-COLUMNS] |= moving[COLUMNS:] & (evidence.objects[:-COLUMNS] < 0) & plumb
-    return moving
+    return np.where(moving, PLAIN, -PLAIN)

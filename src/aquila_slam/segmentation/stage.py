@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from aquila_slam.core.belief import PLAIN
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.range_image import RangeImage
 from aquila_slam.core.records import Support
 from aquila_slam.core.settings import Settings
 from aquila_slam.estimation.movers import Movers
 from aquila_slam.estimation.odometry import Odometry
-from aquila_slam.perception.objects import parted
+from aquila_slam.perception.objects import down_to_feet, parted
 from aquila_slam.perception.scene import Scene
 from aquila_slam.segmentation.evidence import Evidence, History, Snapshot
 from aquila_slam.segmentation.network import Network
@@ -19,7 +20,7 @@ from aquila_slam.segmentation.rule import plain_rule
 from aquila_slam.segmentation.self_filter import SelfFilter
 from aquila_slam.segmentation.walls import wall_ages
 
-type Judge = Callable[[Evidence, RangeImage], np.ndarray]  # whether each pixel moves
+type Judge = Callable[[Evidence, RangeImage], np.ndarray]  # the log-odds that each pixel moves
 
 
 def judge_of(model: str) -> Judge:
@@ -41,27 +42,33 @@ class Segmenter:
         self._history.revise(frame.revised)
         lost = frame.estimate.support == Support.LOST  # so there is no telling what has moved
         frame = frame.adding(self._layers(frame, scene, History() if lost else self._history))
-        self._odometry.insert(frame["moving"])
+        self._odometry.insert((frame["odds"] > 0) | frame["own"])
         return frame
 
     def _layers(self, frame: Frame, scene: Scene, history: History) -> dict[str, np.ndarray]:
         image, height, objects, up = scene.image, scene.height, scene.objects, frame.up.copy()
-        own = self._self_filter.pixels(image.range.ravel(), objects, frame.estimate.motion.pose)
-        objects[own], height.ravel()[own] = -1, 0.0  # it moves, but is no obstacle and no target
         now = Snapshot.of(image, frame.estimate, objects)
         radar = frame.radar if frame.trusts_radar and history.snapshots else frame.radar[:0]
         evidence = history.evidence(now, height, radar, up)
-        others = (self._judge if up[2] > 0 else self._judge_upside_down)(evidence, image) & ~own
-        walled = wall_ages(image, evidence, others, up)
-        others &= walled == 0
+        judge = self._judge if up[2] > 0 else self._judge_upside_down
+        odds = np.clip(judge(evidence, image), -PLAIN, PLAIN, dtype=np.float32)
+        walled = wall_ages(image, evidence, odds > 0, up)
+        own = self._self_filter.parts(image, objects, odds > 0, frame.estimate.motion.pose, up)
+        # What a wall's length and line, and the robot's own shape, say against it.
+        against = walled > 0
+        against[image.pixel[scene.walls]] |= ~evidence.arrived[image.pixel[scene.walls]]
+        odds -= PLAIN * (against | own.likely)
+        down_to_feet(image, objects, odds, up)
         # The history takes no verdicts, so that a mistake cannot become evidence for itself.
         history.add(
             now._replace(objects=parted(image, objects, evidence.arrived)), None if frame.settled else image
         )
+        objects = np.where(own.proven, -1, parted(image, objects, odds > 0))
         return {
-            "height": image.to_points(height),
-            "object": image.to_points(parted(image, objects, others).astype(np.int32), -1),
-            "moving": image.to_points(others | own),
+            "height": image.to_points(np.where(own.proven, 0, height.ravel())),
+            "object": image.to_points(objects.astype(np.int32), -1),
+            "own": image.to_points(own.proven),
+            "odds": image.to_points(np.maximum(odds, -PLAIN), float(-PLAIN)),
             "standing_for": image.to_points(np.maximum(evidence.standing_for, walled)),
         }
 

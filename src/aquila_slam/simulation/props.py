@@ -69,6 +69,49 @@ def car(rng: Generator) -> Parts:
     return [*_vehicle(length, width, waist, 0.2), cabin]
 
 
+def glazed_car(rng: Generator) -> Parts:
+    """As a LiDAR finds a real one: it sees through the windows to the seats, and loses most dark paint."""
+    length, width, waist = rng.uniform((3.6, 1.65, 0.75), (5.6, 2.0, 1.15))
+    cabin, height = length * rng.uniform(0.45, 0.75), rng.uniform(0.45, 0.85)
+    paint, middle = pick(rng, 0.05, 0.2, 0.4, 0.7) * rng.uniform(0.7, 1.3), 0.1 * length - cabin / 3
+    parts = _vehicle(length - 0.6, width, waist - 0.1, 0.22)
+    parts[0]["gloss"] = paint
+    parts.append(shape(Kind.ELLIPSOID, (0, 0, 0.2), (length * 1.05, width, waist - 0.1), gloss=paint))
+    parts.append(
+        shape(Kind.BOX, (middle, 0, waist + height), (cabin * 0.8, width - 0.3, 0.06), gloss=max(paint, 0.2))
+    )
+    glass = (cabin * 1.25, width - 0.1, 2 * height + 0.2)
+    parts.append(
+        shape(Kind.ELLIPSOID, (middle, 0, waist - height - 0.15), glass, depth=rng.uniform(0.3, 4), gloss=0.7)
+    )
+    for side in (-1, 1):
+        for place in (-0.4, 0.0, 0.4):
+            post = (middle + place * cabin, side * (width / 2 - 0.17), waist - 0.1)
+            parts.append(shape(Kind.BOX, post, (0.12, 0.08, height + 0.1), gloss=paint))
+        parts.append(shape(Kind.BOX, (middle, side * 0.38, waist - 0.1), (0.15, 0.35, 0.8 * height)))
+    return parts
+
+
+def hedge(rng: Generator) -> Parts:
+    size = rng.uniform((2.0, 0.5, 0.8), (10.0, 1.4, 2.6))
+    return [shape(Kind.BOX, (0, 0, -0.2), tuple(size), depth=rng.uniform(0.05, 0.5))]
+
+
+def tuft(rng: Generator) -> Parts:
+    width, height = rng.uniform((0.2, 0.4), (1.3, 1.5))
+    return [shape(Kind.ELLIPSOID, (0, 0, -height / 3), (width, width, height), depth=rng.uniform(0.1, 0.8))]
+
+
+def leafy_tree(rng: Generator) -> Parts:
+    """With boughs down to head height or lower, and gaps between them."""
+    trunk, height, spread = rng.uniform((0.06, 0.4, 0.3), (0.3, 2.0, 1.0))
+    parts = [shape(Kind.CYLINDER, (0, 0, -0.3), (trunk, trunk, height + 1.0))]
+    for x, y, z in rng.uniform((-spread, -spread, 0), (spread, spread, spread), (rng.integers(1, 5), 3)):
+        size = tuple(rng.uniform(0.6, 2.6) * rng.uniform(0.8, 1.2, 3))
+        parts.append(shape(Kind.ELLIPSOID, (x, y, height + z), size, depth=rng.uniform(0.1, 1.2)))
+    return parts
+
+
 def bus(rng: Generator) -> Parts:
     return _vehicle(rng.uniform(10.0, 13.0), 2.5, rng.uniform(2.9, 3.4), 0.3)
 
@@ -118,6 +161,15 @@ def railing(rng: Generator) -> Parts:
     return posts + box(length, 0.05, rng.uniform(0.04, 0.3), height - 0.1)
 
 
+def rails(rng: Generator, length: float) -> Parts:
+    """A crash barrier, or a fence of bars. Each ring meets a bar at a place that travels with the robot."""
+    pitch, thickness = rng.uniform((0.3, 0.04), (0.55, 0.25))
+    levels = pitch * np.arange(1, rng.integers(2, 5))
+    bars = [shape(Kind.BOX, (0, rng.uniform(0, 0.2), z), (length, 0.06, thickness)) for z in levels]
+    places = np.arange(-length / 2, length / 2, rng.uniform(2, 4))
+    return bars + [shape(Kind.BOX, (x, 0.25, -0.2), (0.08, 0.08, levels[-1] + 0.2)) for x in places]
+
+
 def table(rng: Generator) -> Parts:
     """Or a chair, when small."""
     length, width, height = rng.uniform((0.4, 0.4, 0.42), (2.0, 0.9, 0.9))
@@ -134,6 +186,10 @@ def table(rng: Generator) -> Parts:
 
 def crate(rng: Generator) -> Parts:
     return box(*rng.uniform((0.3, 0.3, 0.15), (1.5, 0.9, 2.0)))
+
+
+def pallet(rng: Generator) -> Parts:
+    return box(*rng.uniform((0.6, 0.6, 0.1), (2.4, 1.2, 0.35)))
 
 
 def van(rng: Generator) -> Parts:

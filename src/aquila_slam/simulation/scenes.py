@@ -1,5 +1,6 @@
 """Random layouts for each kind of scene."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -241,6 +242,76 @@ def meadow(rng: Generator) -> World:
     return world
 
 
+def avenue(rng: Generator) -> World:
+    """A narrow street, close past cars with windows and dark paint, and kerbs, gardens and side roads."""
+    speed, half = rng.uniform(2.5, 13.0), rng.uniform(2.4, 5.5)
+    driver = Driver(speed, response=3.0).wait(pick(rng, 0.1, 4.0)).straight(9 * speed)
+    route = driver.turn(rng.uniform(-1.2, 1.2), 5 * speed).straight(8 * speed).route(rng, weave=0.01)
+    world = World(rng, route, rolling(rng, rng.uniform(0.0, 0.02)))
+    world.wind, lane = pick(rng, 0.0, 0.05, 0.15), half > 4.2
+
+    def line(make: Callable[[Generator], props.Parts], pitch: float, left: float, share: float) -> None:
+        for along in np.arange(-40, route.length + 40, pitch):
+            for side in (-1, 1):
+                if rng.random() < share:
+                    places = along + np.array([0, 1]) + rng.uniform(0, 0.6)
+                    here, ahead = route.beside(places, side * (left + rng.uniform(0, 0.3)))
+                    world.place(make(rng), here, np.arctan2(*(ahead - here)[::-1]) + pick(rng, 0, np.pi))
+
+    def garden(rng: Generator) -> props.Parts:
+        wall = props.box(rng.uniform(2, 8), 0.25, rng.uniform(0.6, 2.2), -0.2)
+        return pick(rng, wall, props.hedge(rng), props.hedge(rng), props.railing(rng), props.pane(rng))
+
+    line(lambda rng: pick(rng, *5 * [props.glazed_car], props.van)(rng), 6.6, half, rng.uniform(0.3, 0.9))
+    line(lambda _: props.box(8.3, 2.2, 0.42, -0.3), 8.0, half + 2.2, pick(rng, 0.0, 0.9))
+    line(lambda rng: pick(rng, props.leafy_tree, props.pole, props.crate)(rng), 7.0, half + 2.9, 0.5)
+    rails = props.rails(rng, 8.2)
+    line(*pick(rng, (garden, 8.0, half + 3.8, 0.7), (lambda _: rails, 8.0, half + 3.8, 1.0)))
+    line(lambda rng: pick(rng, props.glazed_car, props.bush, props.tree)(rng), 6.0, half + 6.5, 0.5)
+    line(partial(props.building, sides=(6, 13)), 15.0, half + rng.uniform(10, 15), 0.8)
+    for start in np.arange(20, route.length + 150, 25.0):
+        if rng.random() < 0.4:
+            make = pick(rng, props.glazed_car, props.glazed_car, props.van) if lane else props.cyclist
+            path = route.beside(start - min(speed + 2, 6 + 6 * lane) * world.times, half / 2 + 0.1)
+            world.add_mover(make(rng), path, legs=not lane)
+    for side in (-1, 1):
+        gap = side * (rng.uniform(7, 20) + rng.uniform(0, 0.15) * world.robot_travelled)
+        world.add_mover(props.glazed_car(rng), route.beside(world.robot_travelled + gap, 0.0))
+    passers_by(world, (4, 12), lanes=(half + 1.5, half + 2.3), cyclists=0.2)
+    return world
+
+
+def grove(rng: Generator) -> World:
+    """Under low trees and through long grass, in a wind, with a few people about."""
+    driver, side = Driver(rng.uniform(0.8, 2.5), response=0.5).wait(rng.uniform(1, 5)), pick(rng, -1, 1)
+    driver.straight(18).turn(side * QUARTER, 1.0).straight(6).spin(side * QUARTER, 1.2).straight(18)
+    world = World(rng, driver.route(rng, weave=0.04), rolling(rng, 0.025, wavelengths=(5.0, 30.0)))
+    world.jolt, world.wind = rng.uniform(0.0, 0.004), rng.uniform(0.03, 0.25)
+    world.scatter(props.leafy_tree, (50, 110), 2.6, 18)
+    world.scatter(props.tuft, (80, 250), 1.3, 16)
+    world.scatter(props.pallet, (0, 12), 1.5, 10)
+    world.scatter(props.pole, (3, 12), 3.0, 20)
+    passers_by(world, (4, 12), lanes=(0.8, 2.5), cyclists=0.05)
+    return world
+
+
+def quay(rng: Generator) -> World:
+    """Along the edge of a drop and back, past pallets, railings and long sheds."""
+    edge, depth, length = rng.uniform(1.5, 4.0), rng.uniform(0.4, 1.5), rng.uniform(18, 28)
+    driver = Driver(rng.uniform(0.8, 2.5)).wait(1.0).straight(length).turn(np.pi, 1.5).straight(length)
+    world = World(rng, driver.route(rng, weave=0.02), lambda _, y: np.where(y < -edge, -depth, 0.0))
+    for x in np.arange(-20, length + 20, 9.0):
+        for y in (rng.uniform(14, 22), -rng.uniform(14, 25)):
+            if rng.random() < 0.6:
+                shed = props.box(*rng.uniform((2.5, 5, 3), (7, 13, 6)))
+                world.place(shed, (x, y), rng.normal(0, 0.15))
+        world.place(props.pallet(rng), (x, rng.uniform(4.8, 7)), rng.uniform(0, np.pi))
+        world.place(props.pole(rng), (x + 4, rng.uniform(5, 9)))
+    world.place(props.rails(rng, 80.0), (0, rng.uniform(5, 8)))
+    passers_by(world, (0, 3), lanes=(0.8, 1.0), cyclists=0.0)
+    return world
+
+
 SCENES = {
     make.__name__: make
     for make in (
@@ -256,6 +327,9 @@ SCENES = {
         meadow,
         office,
         street,
+        avenue,
+        grove,
+        quay,
         town,
     )
 }

@@ -27,6 +27,7 @@ SHAPE = np.dtype(
         ("yaw", "f8"),
         ("velocity", "f8", 3),
         ("depth", "f8"),  # how far a beam gets into foliage, on average; zero for a solid
+        ("gloss", "f8"),  # the cosine of incidence under which a beam glances off it, and is lost
         ("albedo", "f8"),
         ("object", "i8"),  # movers count from 1
     ]
@@ -34,11 +35,16 @@ SHAPE = np.dtype(
 
 
 def shape(
-    kind: Kind, base: tuple[float, ...], size: tuple[float, ...], yaw: float = 0.0, depth: float = 0.0
+    kind: Kind,
+    base: tuple[float, ...],
+    size: tuple[float, ...],
+    yaw: float = 0.0,
+    depth: float = 0.0,
+    gloss: float = 0.0,
 ) -> np.ndarray:
     """A solid of full extents `size`, whose underside is centred on `base`."""
     centre = (base[0], base[1], base[2] + size[2] / 2)
-    return np.array((kind, centre, np.divide(size, 2), yaw, 0.0, depth, 0.0, 0), SHAPE)
+    return np.array((kind, centre, np.divide(size, 2), yaw, 0.0, depth, gloss, 0.0, 0), SHAPE)
 
 
 class Terrain(NamedTuple):
@@ -182,3 +188,16 @@ def cast(shapes: np.ndarray, terrain: Terrain, rays: Rays, limit: float) -> tupl
         if to_ground < lengths[i]:
             lengths[i], met[i] = to_ground, GROUND
     return lengths, met
+
+
+def incidence(solids: np.ndarray, hits: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """The cosine of the angle at which each ray meets its solid."""
+    turn = np.exp(-1j * solids["yaw"])
+    place, way = (
+        np.c_[(each[:, :2] @ (1, 1j) * turn).view(float).reshape(-1, 2), each[:, 2]]
+        for each in (hits - solids["centre"], directions)
+    )
+    place /= solids["half"]
+    on_face = np.abs(place) == np.abs(place).max(axis=1, keepdims=True)
+    normal = np.where((solids["kind"] == Kind.BOX)[:, None], on_face, place / solids["half"])
+    return np.abs((normal * way).sum(axis=1)) / np.linalg.norm(normal, axis=1)

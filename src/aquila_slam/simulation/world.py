@@ -9,10 +9,11 @@ from aquila_slam.core.tables import table
 from aquila_slam.evaluation.tracks import MOVER
 from aquila_slam.simulation.props import Parts
 from aquila_slam.simulation.route import TICK, Route
-from aquila_slam.simulation.shapes import SHAPE, Terrain, ground_height
+from aquila_slam.simulation.shapes import SHAPE, Kind, Terrain, ground_height
 
 MOVER_TICK = 0.05  # s
 STRIDE = 1.4  # m
+FLUTTER = 17.0  # rad/s
 
 
 def _placed(parts: np.ndarray, base: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:
@@ -30,6 +31,9 @@ class World:
         """`relief` gives the height of the ground at x and y."""
         self.rng, self.route = rng, route
         self.jolt = 0.0  # rad, of each of three quick shocks in roll and in pitch, at 1 m/s and over
+        self.wind = 0.0  # m by which foliage sways
+        self.gear = np.empty(0, SHAPE)  # the robot's own parts, in its frame
+        self.flapping = 0.0  # m by which the last of those swings to each side
         corner, far_corner, spacing = route.xy.min(axis=0) - 110, route.xy.max(axis=0) + 110, 0.5
         x, y = (np.arange(low, high, spacing) for low, high in zip(corner, far_corner, strict=True))
         heights = relief(*np.meshgrid(x, y, indexing="ij"))
@@ -105,4 +109,21 @@ class World:
         parts = self._mover_parts.copy()
         parts["centre"][:, 0] += self._swing * np.sin(2 * np.pi * walked / STRIDE)
         parts["velocity"] = (after - before)[:, :3] / MOVER_TICK
-        return np.concatenate([self._fixed, _placed(parts, np.c_[x, y, z], yaw)])
+        return np.concatenate([self._swayed(time), _placed(parts, np.c_[x, y, z], yaw), self._gear_at(time)])
+
+    def _swayed(self, time: float) -> np.ndarray:
+        """Each crown has a pace and a phase of its own."""
+        if not self.wind:
+            return self._fixed
+        shapes = self._fixed.copy()
+        leafy = np.flatnonzero((shapes["depth"] > 0) & (shapes["kind"] == Kind.ELLIPSOID))
+        pace = 2.0 + np.sin(np.outer(leafy, (1.0, 7.0)))
+        shapes["centre"][leafy, :2] += self.wind * np.sin(pace * time + leafy[:, None] ** 2)
+        return shapes
+
+    def _gear_at(self, time: float) -> np.ndarray:
+        tick, gear = min(round(time / TICK), len(self.route.xy) - 2), self.gear.copy()
+        gear["centre"][-1:, 1] += self.flapping * np.sin(FLUTTER * time)
+        gear["velocity"][:, :2] = (self.route.xy[tick + 1] - self.route.xy[tick]) / TICK
+        xy = self.route.xy[tick]
+        return _placed(gear, np.r_[xy, ground_height(self.terrain, xy[None])], self.route.yaw[tick])

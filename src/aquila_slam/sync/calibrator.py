@@ -4,11 +4,13 @@ from collections import deque
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from aquila_slam.core import se3
 from aquila_slam.core.calibration import BY_EYE, Calibration, Unknown
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.records import IMU_SAMPLE, Estimate, Support
+from aquila_slam.sync.delay_search import delay_by_jolts
 from aquila_slam.sync.jolts import STEP
 from aquila_slam.sync.mount_fit import (
     LEAST_SPEED,
@@ -16,7 +18,6 @@ from aquila_slam.sync.mount_fit import (
     Information,
     Path,
     Terms,
-    delay_by_jolts,
     shifted,
     terms_of,
 )
@@ -136,9 +137,8 @@ class Calibrator:
         if deviation > STEP:
             delay, deviation = delay_by_jolts(self._echoes(rows), path, self._mount, delay, deviation)
             if deviation < IN_STEP:
-                self._change[Unknown.DELAY] = delay - self._given.delay
-                self._covariance[-1, :] = self._covariance[:, -1] = 0.0
-                self._covariance[-1, -1] = deviation**2
+                self._change = np.append(self._change[:-1], delay - self._given.delay)
+                self._covariance = block_diag(self._covariance[:-1, :-1], deviation**2)
         self._in_step = deviation < IN_STEP
 
     @property

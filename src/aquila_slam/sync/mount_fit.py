@@ -14,7 +14,6 @@ JOLT, SMOOTHING = 0.08, 0.25  # s to each side, over which velocities and their 
 LEAST_SPEED, LEAST_TURN_RATE, LEAST_ACCELERATION = 0.3, 0.1, 0.25
 OUTLIER = 2.0  # standard deviations
 GATE = 1.75  # times as far
-ENOUGH_TO_TIME = 500  # returns
 SPELL = 1.0  # s within which returns share their errors
 
 
@@ -99,26 +98,6 @@ def terms_of(echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float
     pacing = (np.abs(mean[:, 0]) > LEAST_SPEED / 2) & (echoes.range_rates * predicted < predicted**2 / 2)
     doubtful = ~echoes.on_anchor & (pacing | (np.abs(predicted) < 3 * LEAST_SPEED))
     return Terms(echoes.range_rates - predicted, predicted, noise, (np.array(jacobian) * ~doubtful).T)
-
-
-def delay_by_jolts(
-    echoes: Echoes, path: Path, T_lidar_radar: np.ndarray, delay: float, deviation: float
-) -> tuple[float, float]:
-    """The mean and deviation of the delay, from a first guess at both and from how well the jolts line up.
-
-    One jolt is much like the next, so no descent finds it: every delay is tried.
-    """
-    echoes = Echoes(*(each[:: len(echoes.stamps) // ENOUGH_TO_TIME + 1] for each in echoes))
-    terms, delays = terms_of(echoes, path, T_lidar_radar, delay, False), np.arange(0, 4 * deviation, STEP / 2)
-    delays = delay + np.r_[-delays[:0:-1], delays]
-    to_radar = se3.adjoint(np.linalg.inv(T_lidar_radar)).T[:, :3]
-    jolts = Series(path.jolts.stamps, path.jolts.twists @ to_radar).at(echoes.stamps[:, None] - delays)
-    errors = terms.error + (jolts * echoes.sight).sum(axis=-1)
-    costs = np.log1p(errors**2 / (OUTLIER * RANGE_RATE_NOISE) ** 2).sum(axis=1)
-    costs += ((delays - delay) / deviation) ** 2 / 2
-    weights = np.exp(costs.min() - costs)
-    mean = np.average(delays, weights=weights)
-    return mean, np.average((delays - mean) ** 2, weights=weights) ** 0.5
 
 
 class Information(NamedTuple):

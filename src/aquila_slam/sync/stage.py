@@ -27,6 +27,7 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.calibration_file import read_calibration
 from aquila_slam.sync.beams import find_beams, infer_times
 from aquila_slam.sync.calibrator import Calibrator
+from aquila_slam.sync.precipitation import airborne
 from aquila_slam.sync.returns import REPORTED, as_reported, placed
 from aquila_slam.sync.samples import SampleBuffer
 from aquila_slam.sync.timeline import Timeline
@@ -171,4 +172,6 @@ class Synchronizer:
         intensity[~np.isfinite(intensity)] = 0.0
         beam = find_beams(xyz, kept(ranges), None if scan.ring is None else kept(scan.ring))
         sweep = Sweep(xyz, intensity, (time - middle).astype(np.float32), beam)
+        if (drops := airborne(sweep)).any():
+            sweep, usable[usable] = sweep.select(~drops), ~drops
         return sweep, usable, scan.stamp + (0.0 if scan.time is None else middle)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import softplus
@@ -18,6 +19,7 @@ from aquila_slam.training.recipe import Recipe
 BATCH, CROP = 16, 96  # columns
 JUDGED = 4  # crops of each batch that the discriminator sees
 HARD_SHARE = 0.7  # of crops, centred where the signs of motion mislead
+FEATURE_WEIGHT = 30.0
 CHECKPOINT_STEPS = 500
 MIRRORED = list(range(CHANNELS))
 MIRRORED[Channel.STEP_LEFT], MIRRORED[Channel.STEP_RIGHT] = Channel.STEP_RIGHT, Channel.STEP_LEFT
@@ -30,6 +32,7 @@ def _evident(channels: np.ndarray) -> np.ndarray:
         return channels[:, channel] > share * FULL_SCALE
 
     evident = above(Channel.ARRIVED, 0) | above(Channel.OBJECT_ARRIVED, 0.55) | above(Channel.VACATED, 0.4)
+    evident |= above(Channel.OBJECT_LEADING, 0.25) | above(Channel.OBJECT_TRAILING, 0.25)
     small = ~above(Channel.OBJECT_SIZE, 0.38)
     evident |= small & (above(Channel.OBJECT_ARRIVED, 0.2) | above(Channel.DOPPLER_MOVING, 0.5))
     evident[:, :-1] |= evident[:, 1:] & (channels[:, Channel.SURFACE, :-1] < 0)  # feet
@@ -51,16 +54,15 @@ class Crops:
         self._cumulative = np.cumsum(chance / chance.sum())
 
     def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        channels, truths = [], []
-        for place in np.searchsorted(self._cumulative[:-1], rng.random(BATCH)):
-            image, column = divmod(place, COLUMNS)
-            start = np.clip(column - rng.integers(CROP), 0, COLUMNS - CROP)
-            stack, truth = (field[image, ..., start : start + CROP] for field in self._examples[:2])
-            mirrored = rng.random() < 0.5
-            channels.append(stack[MIRRORED, :, ::-1] if mirrored else stack)
-            truths.append(truth[None, :, ::-1] if mirrored else truth[None])
-        images = torch.from_numpy(np.array(channels)).contiguous(memory_format=torch.channels_last)
-        return images.float() / FULL_SCALE, torch.from_numpy(np.array(truths))
+        """Half of them are mirrored."""
+        images, columns = np.divmod(np.searchsorted(self._cumulative[:-1], rng.random(BATCH)), COLUMNS)
+        starts = np.clip(columns - rng.integers(CROP, size=BATCH), 0, COLUMNS - CROP)
+        channels, truths = (
+            torch.from_numpy(sliding_window_view(field, CROP, axis=-1)[images, ..., starts, :])
+            for field in self._examples[:2]
+        )
+        channels[::2], truths[::2] = channels[::2, MIRRORED].flip(-1), truths[::2].flip(-1)
+        return channels.contiguous(memory_format=torch.channels_last).float() / FULL_SCALE, truths[:, None]
 
 
 class Training:
@@ -71,10 +73,10 @@ class Training:
         self._recipe, self._step = recipe, 0
         make = per_pixel if recipe.network == "per-pixel" else Generator
         self.generator, self._discriminator = generator or make(recipe.width), Discriminator()
+        for network in (self.generator, self._discriminator):
+            network.to(memory_format=torch.channels_last)
         self._optimizers = [
-            torch.optim.Adam(
-                network.to(memory_format=torch.channels_last).parameters(), betas=betas, fused=True
-            )
+            torch.optim.Adam(network.parameters(), betas=betas, fused=True)
             for network, betas in ((self.generator, (0.9, 0.99)), (self._discriminator, (0.5, 0.99)))
         ]
 
@@ -108,16 +110,23 @@ class Training:
         logits = self.generator(channels)
         loss = cross_entropy(logits, moving, known * (1 + (self._recipe.moving_weight - 1) * moving))
         if self._recipe.network == "gan":
-            evidence, made = channels[:JUDGED], (torch.sigmoid(logits) * known)[:JUDGED]
-            verdicts = self._discriminator(
-                evidence.repeat(2, 1, 1, 1), torch.cat([moving[:JUDGED], made.detach()])
-            )
-            _descend(
-                self._optimizers[1], softplus(-verdicts[:JUDGED]).mean() + softplus(verdicts[JUDGED:]).mean()
-            )
-            # -log D has the fixed point of log(1 - D), and keeps its slope while D is winning.
-            loss = softplus(-self._discriminator(evidence, made)).mean() + self._recipe.gamma * loss
+            judged = slice(JUDGED)
+            made = (torch.sigmoid(logits) * known)[judged]
+            loss = self._adversarial_loss(channels[judged], moving[judged], made) + self._recipe.gamma * loss
         _descend(self._optimizers[0], loss)
+
+    def _adversarial_loss(self, evidence: Tensor, true: Tensor, made: Tensor) -> Tensor:
+        """The generator's, after a step of the discriminator."""
+        if self._recipe.critique != "soft":  # or any grey gives a mask away, right or wrong
+            made = made + (made.round() - made).detach()
+        evidence = evidence.repeat(2, 1, 1, 1)
+        of_true, of_made = self._discriminator(evidence, torch.cat([true, made.detach()]))[0].chunk(2)
+        _descend(self._optimizers[1], softplus(-of_true).mean() + softplus(of_made).mean())
+        if self._recipe.critique == "features":
+            of_true, of_made = self._discriminator(evidence, torch.cat([true, made]))[1].chunk(2)
+            return FEATURE_WEIGHT * (of_true - of_made).abs().mean()
+        # -log D has the fixed point of log(1 - D), and keeps its slope while D is winning.
+        return softplus(-self._discriminator(evidence[: len(made)], made)[0]).mean()
 
 
 def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:

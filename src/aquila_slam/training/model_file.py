@@ -16,6 +16,8 @@ from aquila_slam.segmentation.network import FORMAT_KEY, ROWS, VERSION
 from aquila_slam.training.networks import Deployed, Generator
 from aquila_slam.training.recipe import Recipe
 
+STEM = "generator.stem.0.weight"
+
 
 def exported(generator: nn.Module, recipe: Recipe) -> bytes:
     """The weights keep their names and are not folded, so that training can go on from the file."""
@@ -42,6 +44,8 @@ def imported(file: Path) -> tuple[nn.Module, Recipe]:
     try:
         recipe = Recipe.model_validate_json({each.key: each.value for each in model.metadata_props}["recipe"])
         weights = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in model.graph.initializer}
+        stem = weights[STEM]  # an earlier version's model starts out blind to the later channels
+        weights[STEM] = nn.functional.pad(stem, (0, 0, 0, 0, 0, CHANNELS - stem.shape[1]))
         generator = Generator(recipe.width)
         generator.load_state_dict({name.removeprefix("generator."): value for name, value in weights.items()})
     except (KeyError, ValueError, RuntimeError):

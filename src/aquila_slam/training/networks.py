@@ -59,8 +59,10 @@ class Discriminator(nn.Module):
             norm(nn.Conv2d(2 * width, 1, 3, padding=1)),
         )
 
-    def forward(self, channels: Tensor, mask: Tensor) -> Tensor:
-        return self.layers(torch.cat([channels, 4.0 * mask], dim=1))
+    def forward(self, channels: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Its verdicts, and the features that they rest on."""
+        features = self.layers[:-1](torch.cat([channels, 4.0 * mask], dim=1))
+        return self.layers[-1](features), features
 
 
 class Deployed(nn.Module):

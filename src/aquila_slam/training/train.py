@@ -10,7 +10,7 @@ import torch
 
 from aquila_slam.evaluation.points import LabelScore
 from aquila_slam.outputs.atomic import staged
-from aquila_slam.segmentation.network import Network
+from aquila_slam.segmentation.network import VERSION, Network
 from aquila_slam.training.examples import Examples, kept_in, simulate_into
 from aquila_slam.training.gan import Crops, Training
 from aquila_slam.training.model_file import exported
@@ -26,20 +26,20 @@ class Curriculum:
     def __init__(self, recipe: Recipe, folder: Path) -> None:
         torch.set_num_threads(1)  # as quick as two on a network this small, and the same on every machine
         self.folder = folder.absolute()
-        self._folder, self._held_out = self.folder / "worlds", recipe.validation_worlds
+        self.cache, self._held_out = self.folder / f"worlds-{VERSION}", recipe.validation_worlds
         self.worlds = range(recipe.validation_worlds + recipe.worlds)
 
     def simulate(self, pool: Executor, on_world: Callable[[], None] = lambda: None) -> None:
-        for _ in pool.map(partial(simulate_into, self._folder), self.worlds):
+        for _ in pool.map(partial(simulate_into, self.cache), self.worlds):
             on_world()
 
     @cached_property
     def validation(self) -> Examples:
-        return Examples.joined(kept_in(self._folder, world) for world in self.worlds[: self._held_out])
+        return Examples.joined(kept_in(self.cache, world) for world in self.worlds[: self._held_out])
 
     @cached_property
     def lessons(self) -> Examples:
-        return Examples.joined(kept_in(self._folder, world) for world in self.worlds[self._held_out :])
+        return Examples.joined(kept_in(self.cache, world) for world in self.worlds[self._held_out :])
 
     @cached_property
     def crops(self) -> Crops:

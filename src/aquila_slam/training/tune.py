@@ -31,13 +31,13 @@ REACH = {
     "width": 2.0,
     "threshold": 4.0,
 }
-FALSE_ALARM = 20.0  # points of IoU lost for each percent of static pixels called moving
+FALSE_ALARM = 5.0  # points of IoU lost for each percent of static pixels called moving
 TOO_SLOW = 1000.0  # a cost
 _ONE_AT_A_TIME = Lock()  # the threads of a Dask worker would share PyTorch's seed
 
 
 def merit(result: LabelScore) -> float:
-    """The tracker makes up for a mover that is missed, but nothing undoes a false one."""
+    """IoU alone would forgive false alarms wherever much moves."""
     scores = result.scores()
     return (scores["moving_iou"] or 0.0) - FALSE_ALARM * (scores["static_called_moving"] or 0.0)
 

@@ -39,7 +39,7 @@ class Standing(IntEnum):
     ANCHOR = 0
     SEEN_STILL = 1
     UNPROVEN = 2
-    TRACKED = 3
+    TRACKED = 3  # or swaying
 
 
 CORRESPONDENCE = np.dtype(
@@ -77,7 +77,7 @@ def associate(patches: Patches, features: np.ndarray, motion: Motion, threshold:
         store(pair.point, load(feature.point))
         pair.time, pair.range, pair.object = feature.time, distance, feature.object
         pair.feature, pair.patch = number, index
-        if feature.is_tracked:
+        if feature.is_tracked or feature.sways:
             pair.standing = Standing.TRACKED.value
         elif patch.anchor_votes > 0:
             pair.standing = Standing.ANCHOR.value if feature.is_anchor else Standing.SEEN_STILL.value

@@ -1,0 +1,30 @@
+"""The robot's own parts are known for what they are only after it has driven off, and are mapped till then."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from aquila_slam.core import se3
+from aquila_slam.core.frame import Frame
+from aquila_slam.core.voxels import thinned
+from aquila_slam.mapping.voxel_map import GONE, VoxelMap
+
+STEP, STEPS = 0.1, 50  # m and radians together; of those, within which every part has been learnt
+NEAR = 0.2  # m
+
+
+class OwnTrail:
+    def __init__(self) -> None:
+        self._poses: list[np.ndarray] = []
+
+    def erase(self, voxels: VoxelMap, T_submap_lidar: np.ndarray, frame: Frame) -> None:
+        """At each step, from wherever the parts that are known by now have been."""
+        poses = self._poses
+        if len(poses) == STEPS or (poses and se3.are_close(poses[-1], T_submap_lidar, STEP, STEP)):
+            return
+        poses.append(T_submap_lidar)
+        if len(own := frame["xyz"][frame["own"]]):
+            own = own[thinned(own, STEP)]
+            trail = KDTree(np.concatenate([se3.apply(pose, own) for pose in poses]))
+            voxels.all()["misses"][trail.query(voxels.all()["xyz"], distance_upper_bound=NEAR)[0] < NEAR] = (
+                GONE
+            )
