@@ -74,7 +74,7 @@ def test_a_thin_rod_is_not_taken_for_rain():
 
 
 def test_what_was_suspected_but_never_moved_is_put_back():
-    """The judge takes a crate for a mover, for as long as the robot can see the side that faced it at first."""
+    """The judge takes a crate for a mover, for as long as its first side is in view."""
 
     def lane(rng):
         world = yard_drive(rng, 8.0)

@@ -21,7 +21,6 @@ FINDS = [
     Group(1.54, 1.66, 48.93, 1.7, 3.02, -0.1, 0.36, 0.98, 1.12),
     Group(1.55, 1.33, 42.28, 1.87, 2.78, -0.29, 0.23, 1.02, 0.86),
     Group(1.49, 1.17, 35.27, 2.68, 3.19, -0.37, -0.54, 0.98, 1.19),
-    Group(0.83, 1.56, 6.27, 1.81, 3.18, 0.12, 0.14, 0.99, 1.2),  # someone brushes the wall
 ]
 
 
@@ -64,6 +63,12 @@ def test_what_the_hunt_found(layout):
     simulator = Simulator(layout, 0, "dense")
     pipeline = drive(simulator, simulator.rig, keep=lambda _: None)[0]
     assert ate(pipeline, simulator) < 0.2 or pipeline.results().quality() != "good"
+
+
+def test_someone_who_brushes_the_wall_does_not_pass_for_it():
+    """Only the radar holds the distance, from one wall, so the error of its mount's yaw remains."""
+    simulator = Simulator(Group(0.83, 1.56, 6.27, 1.81, 3.18, 0.12, 0.14, 0.99, 1.2), 0, "dense")
+    assert ate(drive(simulator, simulator.rig, keep=lambda _: None)[0], simulator) < 0.3
 
 
 @functools.cache
@@ -109,7 +114,7 @@ def test_the_odometry_alone_holds_among_buses():
 def test_when_the_other_explanation_wins_the_past_is_corrected():
     """The radar first says that the robot stands, in a corridor where the LiDAR cannot tell."""
     simulator = Simulator("tunnel", 5, start=4, duration=5)
-    pipeline, shown, deaf_until = Pipeline(simulator.rig), [], simulator.trajectory().stamps[0] + 0.5
+    pipeline, shown, deaf_until = Pipeline(simulator.rig), [], simulator.trajectory().stamps[0] + 0.7
     for message in simulator:
         if not isinstance(message, Scan) and message.stamp < deaf_until:
             message = replace(message, range_rate=0 * message.range_rate)

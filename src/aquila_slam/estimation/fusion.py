@@ -114,7 +114,7 @@ class Belief:
         if _is_held(registration, {}):
             return 0.0
         change = -elapsed if _is_held(registration, heeded) else elapsed
-        return min(max(self.adrift_for + change, 0.0), 2 * BRIDGED)
+        return min(max(self.adrift_for + change, 0.0), 1.5 * BRIDGED)
 
     def _map_error(self, now: State) -> np.ndarray:
         """Jolts warp each sweep, and so the map. The rougher the ride, the worse a judge of turns it is."""

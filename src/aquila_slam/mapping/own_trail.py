@@ -1,4 +1,4 @@
-"""The robot's own parts are known for what they are only after it has driven off, and are mapped till then."""
+"""The robot's own parts are learnt only after it has driven off, and are mapped till then."""
 
 import numpy as np
 from scipy.spatial import KDTree

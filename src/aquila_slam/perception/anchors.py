@@ -6,7 +6,7 @@ import numpy as np
 
 from aquila_slam.core.extents import LONGEST_MOVER, VEHICLE
 from aquila_slam.core.jit import inlined, kernel
-from aquila_slam.core.range_image import COLUMNS, SAME_SURFACE, RangeImage, wrap
+from aquila_slam.core.range_image import COLUMNS, RangeImage, wrap
 from aquila_slam.core.vectors import across, load, norm, subtract, transform
 from aquila_slam.perception.features import BASELINE
 from aquila_slam.perception.segments import LONGEST_DROPOUT, POLE_WIDTH
@@ -85,7 +85,7 @@ def _runs_on(ring: np.ndarray, objects: np.ndarray, column: int, cornering: bool
     """Whether the step to the next return is short, or like those on both sides. At a corner, one will do."""
     beside = _next_return(ring, column, 1)
     step = ring[beside] - ring[column]
-    if objects[beside] < 0 or (objects[beside] == objects[column] and abs(step) < SAME_SURFACE):
+    if objects[beside] < 0 or (objects[beside] == objects[column] and abs(step) < GAP / 2):
         return objects[beside] >= 0
     before, after = ring[_next_return(ring, column, -1)], ring[_next_return(ring, beside, 1)]
     like_before = before > 0 and 1 / BEND < (ring[column] - before) / step < BEND

@@ -26,29 +26,29 @@ class Plane(NamedTuple):
 def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np.ndarray, float]:
     """The map frame's T_map_lidar, and the LiDAR's height above the ground."""
     if T_base_lidar is not None:
-        plane = _lowest_plane(image, T_base_lidar[2, :3].copy(), MAX_SLOPE)
+        plane = _lowest_plane(image, T_base_lidar[2, :3].copy(), is_level=True)
         return T_base_lidar, plane.height if plane else max(float(T_base_lidar[2, 3]), 0.1)
     upward = np.array([0.0, 0.0, 1.0])
-    plane = _lowest_plane(image, upward, MAX_TILT) or Plane(upward, USUAL_HEIGHT)
+    plane = _lowest_plane(image, upward) or Plane(upward, USUAL_HEIGHT)
     # Every beam that points at the ground returns. If the first ring sees sky instead, we may be upside down.
     first_ring, last_ring = np.count_nonzero(image.range[[0, -1]], axis=1)
-    if first_ring < SKYWARD * last_ring and (overhead := _lowest_plane(image, -upward, MAX_TILT)):
+    if first_ring < SKYWARD * last_ring and (overhead := _lowest_plane(image, -upward)):
         plane = overhead if overhead.merit > CLEARLY * max(plane.merit, 10) else plane
     return se3.levelling(plane.up, plane.height), plane.height
 
 
-def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane | None:
-    """Ground is not the largest level plane, which may be a table. It surrounds the robot, as the top of a
-    dock does too, or has nothing beneath it.
+def _lowest_plane(image: RangeImage, up: np.ndarray, is_level: bool = False) -> Plane | None:
+    """Ground is not the largest level plane, which may be a table. It has nothing beneath it. Where
+    `up` is known to be level, it may instead surround the robot, as the top of a dock does.
     """
     features = ring_features(image, up)
-    level = features[features["normal"] @ up > np.cos(max_tilt)]
+    level = features[features["normal"] @ up > np.cos(MAX_SLOPE if is_level else MAX_TILT)]
     points = image.xyz[image.range > 0][::7]
     points = points[np.linalg.norm(points, axis=1) < 15.0]
     columns, ranges = locate(points)
     sectors, drops = columns * SECTORS // COLUMNS, points @ up / ranges
     is_nearest = drops < drops.min(initial=0) / 2  # of the beams that point down, the steeper half
-    best, most = None, (False, -np.inf)
+    best, most = None, -np.inf
     for seed in level[:: len(level) // CANDIDATES + 1]:
         normal, centre = seed["normal"], seed["point"]
         for tolerance in (3 * ON_PLANE, ON_PLANE):
@@ -60,10 +60,10 @@ def _lowest_plane(image: RangeImage, up: np.ndarray, max_tilt: float) -> Plane |
         else:
             heights = (points - centre) @ normal
             on_plane = np.abs(heights) < ON_PLANE
-            surrounds = len(np.unique(sectors[on_plane & is_nearest])) > SECTORS / 2
+            surrounds = is_level and len(np.unique(sectors[on_plane & is_nearest])) > SECTORS / 2
             merit = on_plane.sum() - (0 if surrounds else 3 * (heights < -0.25).sum())
-            if (surrounds, merit) > most and centre @ normal < 0:
-                best, most = Plane(normal, float(-centre @ normal), merit), (surrounds, merit)
+            if merit > most and centre @ normal < 0:
+                best, most = Plane(normal, float(-centre @ normal), merit), merit
     return best
 
 

@@ -62,7 +62,7 @@ def _could_be_own(image: RangeImage, objects: np.ndarray, up: np.ndarray) -> np.
 
 @kernel
 def _upright_widths(image: RangeImage, objects: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each object, how wide a part of it stands up, or infinity if it is out of reach; and a place on it."""
+    """For each object, how wide a part of it stands up, or infinity out of reach; and a place on it."""
     count, xyz = objects.max() + 2, image.xyz.reshape(-1, 3)
     widths, places = np.zeros(count), np.zeros((count, 3))
     widths[-1] = np.inf  # the ground

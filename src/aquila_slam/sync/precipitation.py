@@ -12,14 +12,13 @@ FALLING = 0.004  # of the returns. In clear weather, real scenes give up to 0.00
 
 
 def airborne(sweep: Sweep) -> np.ndarray:
-    """Which points hang alone in front of a surface. While many do, also those with nothing behind them.
+    """Which points hang alone in the air, if so many do so in front of a surface that something is falling.
 
-    In clear weather those are the last returns from dark paint and twigs.
+    In clear weather, lone returns are the last from dark paint, twigs and wires.
     """
     image = range_image(sweep)
     alone, backed = _alone(image.range)
-    is_falling = np.count_nonzero(backed) > FALLING * np.count_nonzero(image.range)
-    return image.to_points(alone if is_falling else backed)
+    return image.to_points(alone & (np.count_nonzero(backed) > FALLING * np.count_nonzero(image.range)))
 
 
 @kernel

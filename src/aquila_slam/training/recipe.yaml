@@ -9,4 +9,4 @@ discriminator_rate: 0.000479
 gamma: 33.2
 moving_weight: 0.679
 width: 16
-threshold: 0.38
+threshold: 0.44
