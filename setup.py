@@ -36,6 +36,7 @@ setup(
         "pillow>=13.1",
         "plotly>=7.3",
         "pydantic>=2.14.4",
+        "pymap3d>=3.2",
         "pypcd4>=1.5.1",
         "pyyaml>=6.0.5",
         "rich>=15",

@@ -20,6 +20,7 @@ for command in (
     mapping.demo,
     inspection.inspect,
     mapping.calibrate,
+    maps.merge,
     maps.view,
     maps.export,
     simulation.simulate,

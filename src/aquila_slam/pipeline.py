@@ -33,17 +33,18 @@ class Pipeline:
         self, rig: Rig | None = None, settings: Settings | None = None, judge: Judge | None = None
     ) -> None:
         """A `judge` takes the place of the model that the settings name."""
-        self.settings = settings or Settings()
+        settings = settings or Settings()
+        self.mapper = Mapper(settings, saved_map(settings))
+        self.settings = self.mapper.settings
         self.synchronizer = Synchronizer(self.settings, rig or Rig())
         self.segmenter = Segmenter(self.settings, judge)
         self.doppler = DopplerFilter(self.settings)
-        self.mapper = Mapper(self.settings, saved_map(self.settings))
         self.logbook, self._feedback = Logbook(), TrackFeedback()
 
     def feed(self, message: Message) -> Result | None:
         """Take the next message. A LiDAR scan gives a result, unless it has to be skipped."""
         tracked = self.track(message)
-        return self._map(tracked) if tracked else None
+        return self.map(tracked) if tracked else None
 
     def stream(self, messages: Iterable[Message]) -> Iterator[tuple[Scan, Result | None]]:
         """Each LiDAR scan with what `feed` would give for it. Segmentation, half of the work, runs ahead."""
@@ -77,13 +78,14 @@ class Pipeline:
         if job is None:
             return scan, None
         self.synchronizer.learn(job.result())
-        return scan, self._map(self._track(job.result()))
+        return scan, self.map(self._track(job.result()))
 
     def _track(self, segmented: Frame) -> Frame:
         self._feedback.add(tracked := self.logbook.timed("doppler", self.doppler.process, segmented))
         return tracked
 
-    def _map(self, tracked: Frame) -> Result:
+    def map(self, tracked: Frame) -> Result:
+        """The last stage alone, on what `track` gave."""
         placement = self.logbook.timed("mapping", self.mapper.process, tracked)
         self.logbook.add(placement, tracked)
         return Result(placement.estimate if placement else None, tracked)
@@ -92,9 +94,10 @@ class Pipeline:
         """The radar returns that came after the last scan, judged by that scan."""
         return self.doppler.judge(self.synchronizer.leftover_returns()) if self.logbook.stamps else None
 
-    def results(self) -> Results:
-        return Results(self.settings, self.logbook, self.mapper.atlas())
+    def results(self, complete: bool = True) -> Results:
+        """Unless `complete`, it leaves out the latest scans, and changes nothing."""
+        return Results(self.logbook, self.mapper.atlas(complete))
 
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
         """Stamps, and T_map_lidar at each."""
-        return self.logbook.trajectory(self.mapper.frames())
+        return self.results(complete=False).trajectory()

@@ -22,7 +22,6 @@ from aquila_slam.commands.shared import (
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.quality import Quality
 from aquila_slam.outputs.findings import calibration_rows, radar_signs, troubles, verdict
-from aquila_slam.outputs.folder import destination
 
 if TYPE_CHECKING:
     from aquila_slam.core.settings import Settings
@@ -103,8 +102,10 @@ def calibrate(
     file = output if output.suffix in (".yaml", ".yml") else output / "calibration.yaml"
     _prepare(bag := open_recording(recording, settings))
     with progress("Calibrating", bag.scan_count) as advance:
-        found = calibrate_recording(bag, file, settings, advance)
+        found, earlier = calibrate_recording(bag, file, settings, advance)
     _print_calibration(found.model_dump())
+    if earlier:
+        console.print(f"The calibration that was there is kept in {earlier}")
     console.print(f"Wrote {file}")
 
 
@@ -137,7 +138,7 @@ def _map(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with progress("Mapping", recording.scan_count) as advance:
-        summary = map_recording(recording, output, settings, labels, kitti, advance, stop)
+        summary, written, _, notes = map_recording(recording, output, settings, labels, kitti, advance, stop)
     console.print(f"Clouds: {summary['inputs'].get('clouds') or 'as given'}.")
     console.print(f"{_outcome(summary)} in {time.perf_counter() - start:.1f} s.")
     for line in (verdict(summary), *troubles(summary)):
@@ -146,8 +147,10 @@ def _map(
         console.print(f"Closed {len(summary['loop_closures'])} loops.")
     if summary["calibration"]:
         _print_calibration(summary["calibration"])
-    if (written := destination(output, summary)) != output:
-        console.print(f"The better map in {output} was left as it was.")
+    if summary["levels"]:
+        console.print(f"There are {len(summary['levels'])} storeys, each with a grid in {written / 'levels'}")
+    for note in notes:
+        console.print(note)
     console.print(
         f"Wrote the trajectory, a map of {summary['map_points']:,} points and the grid to {written}"
     )
@@ -166,15 +169,15 @@ def _map_many(
     failures, qualities = 0, []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("Mapping", len(recordings)) as advance:
-        for recording, folder, outcome in map_many(recordings, output, settings, cluster, labels, kitti):
+        for recording, outcome in map_many(recordings, output, settings, cluster, labels, kitti):
             advance()
             if isinstance(outcome, Exception):
                 console.print(f"{recording}: Failed. {outcome}")
                 failures += 1
             else:
-                qualities.append(outcome["quality"])
-                done = f"{recording}: {_outcome(outcome)} into {destination(folder, outcome)}."
-                console.print(" ".join([done, verdict(outcome), *troubles(outcome)]))
+                qualities.append((summary := outcome.summary)["quality"])
+                done = f"{recording}: {_outcome(summary)} into {outcome.folder}."
+                console.print(" ".join([done, verdict(summary), *troubles(summary), *outcome.notes]))
     if failures:
         raise UserError(f"{failures} of {len(recordings)} recordings failed, for the reasons above.")
     if Quality.FAILED in qualities:

@@ -1,11 +1,11 @@
-"""`view` and `export`."""
+"""`view`, `export` and `merge`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from aquila_slam.commands.shared import console
+from aquila_slam.commands.shared import Assignments, Config, Output, console
 
 Folder = Annotated[Path, typer.Argument(metavar="OUT", help="A folder that run wrote.")]
 
@@ -31,3 +31,22 @@ def export(
 
     export(folder, file := output or folder / ("mesh.ply" if mesh else "map.ply"), mesh)
     console.print(f"Wrote {file}")
+
+
+def merge(
+    first: Annotated[Path, typer.Argument(metavar="A", help="The map whose frame and settings are kept.")],
+    second: Annotated[Path, typer.Argument(metavar="B", help="A map that overlaps it.")],
+    output: Output,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Join two saved maps, with their keep-out areas."""
+    from aquila_slam.core.settings import load_settings
+    from aquila_slam.jobs.merge import merge_maps
+
+    summary, folder, _, notes = merge_maps(first, second, output, load_settings(config, assignments or ()))
+    place = ", ".join(f"{each:.2f}" for each in summary["second_frame"]["position"])
+    console.print(f"The origin of {second} is at ({place}) in {first}.")
+    for line in (*summary["problems"], *notes):
+        console.print(line)
+    console.print(f"Wrote a map of {summary['map_points']:,} points and the grid to {folder}")

@@ -15,7 +15,7 @@ def simulate(
         str,
         typer.Argument(
             help="crowd, still, convoy, escort, corridor, group, tunnel, warehouse, ramps, meadow, office, "
-            "street, avenue, grove, quay or town."
+            "street, avenue, grove, quay, town, highway, stairwell, ring, deck or lift."
         ),
     ],
     output: Output,
@@ -29,6 +29,10 @@ def simulate(
     worn: Annotated[bool, typer.Option("--worn", help="Give the LiDAR a real unit's errors.")] = False,
     rain: Annotated[float, typer.Option(min=0, max=0.2, help="The share of beams that meet a drop.")] = 0.0,
     imu: Annotated[bool, typer.Option("--imu", help="Also record an IMU.")] = False,
+    gnss: Annotated[bool, typer.Option("--gnss", help="Also record GNSS fixes, with 2 m of noise.")] = False,
+    puddles: Annotated[
+        float, typer.Option(min=0, max=0.3, help="The share of the ground that mirrors.")
+    ] = 0.0,
 ) -> None:
     """Write a simulated drive as a ROS 2 bag, with its truth beside it."""
     from aquila_slam.simulation.bag_writer import write_simulation
@@ -43,7 +47,9 @@ def simulate(
         duration,
         replace(WORN if worn else Lidar(), elevations=even_beams(beams), rain=rain),
         imu,
+        gnss,
     )
+    simulator.world.puddles = puddles
     with progress("Simulating", simulator.scan_count) as advance:
         write_simulation(simulator, output, advance)
     console.print(

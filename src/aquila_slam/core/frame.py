@@ -1,6 +1,7 @@
 """One scan on its way through the stages. Each adds point layers, and fills in fields."""
 
 import functools
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.motion import Motion, deskew
 from aquila_slam.core.records import (
     FEATURE,
+    FIX,
     TRACK,
     Estimate,
     Label,
@@ -45,6 +47,9 @@ class Frame:
     radar: np.ndarray  # of RADAR_RETURN
     imu: np.ndarray  # of IMU_SAMPLE, from the scan before to the end of this one
     wheels: np.ndarray  # of WHEEL_SAMPLE, likewise
+    fixes: np.ndarray = field(
+        default_factory=lambda: np.empty(0, FIX)
+    )  # that have come since the scan before
 
     # From the odometry, in its own frame, which starts out as the map frame.
     estimate: Estimate = UNPLACED
@@ -52,8 +57,13 @@ class Frame:
     settled: bool = True  # False while this estimate and those since the last settled one may yet change
     began: float = 0.0  # the stamp at which the odometry last started, and so lost touch with its past
     mount: np.ndarray = field(default_factory=lambda: np.eye(4))  # T_robot_lidar: as given, or on the ground
+    T_ground_lidar: np.ndarray = field(default_factory=lambda: np.eye(4))  # from the ground straight under it
+    knows_ground: bool = True  # False while no scan has shown the ground, and no mount says where it is
+    zenith: np.ndarray = field(default_factory=lambda: np.zeros(3))  # against gravity, in the LiDAR frame
+    zenith_variance: float = math.inf  # rad^2. Infinite without an accelerometer.
     features: np.ndarray = field(default_factory=lambda: np.empty(0, FEATURE))
     on_anchor: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # for each radar return
+    is_enclosed: bool = False  # as in a lift
     is_steadied: bool = False  # whether the jolts that a gyro felt have been taken out of xyz
     trusts_imu: bool = False  # whether the anchors bore out both its gyro and its accelerometer
 

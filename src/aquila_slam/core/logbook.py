@@ -23,6 +23,7 @@ class Logbook:
         self.supports = SupportLog()
         self.calibration: Calibration | None = None
         self.unconstrained = self.radar_set_aside = 0  # scans
+        self.knows_ground = True
         self.skipped: Counter[str] = Counter()  # by reason
         self.seconds: dict[str, float] = defaultdict(float)  # by stage
 
@@ -41,6 +42,7 @@ class Logbook:
         self._submaps.append(placement.submap)
         self._poses.extend(placement.T_submap_lidar.flat)
         self.unconstrained += len(frame.estimate.blind_directions) > 0
+        self.knows_ground = frame.knows_ground
         if frame.calibration and len(frame.radar):
             self.calibration = frame.calibration
             self.radar_set_aside += not frame.calibration.trusted
@@ -55,10 +57,12 @@ class Logbook:
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin
 
-    def trajectory(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Stamps, and T_map_lidar at each, given the submaps' poses."""
-        T_map_submap = np.reshape(frames, (-1, 4, 4))[self._submaps]
-        return np.array(self.stamps), T_map_submap @ np.reshape(self._poses, (-1, 4, 4))
+    def trajectory(self, in_map: list[Callable[[np.ndarray], np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        """Stamps, and T_map_lidar at each, given what takes poses from each submap to the map."""
+        poses, submaps = np.array(self._poses).reshape(-1, 4, 4), np.array(self._submaps)
+        for index in np.unique(submaps):
+            poses[submaps == index] = in_map[index](poses[submaps == index])
+        return np.array(self.stamps), poses
 
     def timed[Given, Made](self, stage: str, step: Callable[[Given], Made], given: Given) -> Made:
         start = time.perf_counter()

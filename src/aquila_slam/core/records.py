@@ -69,10 +69,21 @@ class WheelSample(NamedTuple):
     speed: float  # along the robot's x axis
 
 
+class Fix(NamedTuple):
+    """One message from a GNSS receiver."""
+
+    stamp: float
+    place: np.ndarray  # latitude and longitude in degrees, and the altitude over the WGS 84 ellipsoid
+    variance: np.ndarray  # m^2, level and upward
+    origin: np.ndarray  # of the antenna, in the LiDAR frame
+
+
+FIX = np.dtype([("stamp", "f8"), ("place", "f8", 3), ("variance", "f8", 2), ("origin", "f8", 3)])
 SAMPLE_GAP = 0.1  # s between the samples of an IMU or of wheels, at most
 IMU_SAMPLE = np.dtype([("stamp", "f8"), ("turn_rate", "f8", 3), ("force", "f8", 3), ("origin", "f8", 3)])
 WHEEL_SAMPLE = np.dtype([("stamp", "f8"), ("speed", "f8")])
-type Message = Scan | RadarScan | ImuSample | WheelSample
+type Aid = ImuSample | WheelSample | Fix
+type Message = Scan | RadarScan | Aid
 
 
 @dataclass(frozen=True)

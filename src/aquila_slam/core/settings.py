@@ -44,12 +44,18 @@ class Settings(BaseModel):
     imu_topic: str = Field(
         default="", description="The IMU's topic, or `none`. Empty: `imu`, or the only one."
     )
+    gnss_topic: str = Field(
+        default="", description="The GNSS receiver's topic, or `none`. Empty: `fix`, or the only one."
+    )
     footprint: tuple[float, float, float, float] | None = Field(
         default=None,
         description="The robot's `[back, front, right, left]` in `base_frame`. Points within are unusable.",
     )
     map: str = Field(default="", description="An earlier run's folder, to localise in.")
     extend: bool = Field(default=False, description="Whether to go on mapping in that map.")
+    max_change: float = Field(
+        default=0.12, gt=0, le=1, description="If a larger share of a saved map is gone, it is another place."
+    )
     initial_pose: tuple[float, float, float] | None = Field(
         default=None,
         description="Roughly the robot's first `[x, y, yaw]` in that map, where places look alike.",
@@ -72,6 +78,9 @@ class Settings(BaseModel):
     grid_resolution: float = Field(default=0.1, ge=0.02, le=1, description="The side of a grid cell.")
     min_obstacle_height: float = Field(default=0.12, gt=0, description="Lower things are free in the grid.")
     robot_height: float = Field(default=1.5, gt=0, le=5, description="Higher things are free in the grid.")
+    max_slope: float = Field(
+        default=0.3, gt=0, le=1, description="Steeper ground, as rise over run, is occupied."
+    )
 
     map_frame: str = Field(default="map", description="Nodes only: the frame of the poses and the maps.")
     odom_frame: str = Field(default="odom", description="Nodes only: the frame that drifts but never jumps.")

@@ -32,9 +32,9 @@ def has_stood(tracks: np.ndarray, stamp: float) -> np.ndarray:
 
 def add_odds(tracks: np.ndarray, which: np.ndarray, odds: np.ndarray) -> None:
     """A mover who has paused is expected to look static, so that is no evidence."""
-    least = np.select(
-        [is_paused(tracks) & (tracks["farthest"] > SOMEWHERE), tracks["id"] > 0], [0.0, -LAPSE], -PLAIN
-    )[which]
+    least = np.select([is_paused(tracks) & tracks["has_left"], tracks["id"] > 0], [0.0, -LAPSE], -PLAIN)[
+        which
+    ]
     change = np.maximum(
         odds - np.where(_is_sliver(tracks[which]), SLIVERS_ECHO, ECHO) * (tracks["hits"][which] > 1), least
     )

@@ -15,6 +15,7 @@ from aquila_slam.estimation.gate import FEW, GATE, MEMORY, Trust, admitted, surp
 from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.registration import UNNOTICED, Prior, Registration
 from aquila_slam.estimation.state import (
+    GRAVITY,
     LEVER,
     MOTION,
     POSE,
@@ -63,6 +64,13 @@ class Belief:
     def static_returns(self) -> int:
         """How many of the radar's bore it out, up to as many as make that sure."""
         return min(self.agreed["radar"], 2 * FEW) if self.used("radar") else 0
+
+    def zenith(self) -> tuple[np.ndarray, float]:
+        """The direction against gravity in the LiDAR frame, and its variance about each level axis."""
+        gravity = self.state.bias(GRAVITY)
+        up, covariance = -gravity / np.linalg.norm(gravity), self.covariance[GRAVITY, GRAVITY]
+        variance = (np.trace(covariance) - up @ covariance @ up) / (2 * gravity @ gravity)
+        return up @ self.state.motion.pose[:3, :3], float(variance)
 
     def predicted(self, scan: Observation, coasting: Motion) -> Prediction:
         """From the twist so far, which leads to `coasting`, and from the sensors that agree with that."""

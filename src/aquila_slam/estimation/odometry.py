@@ -25,6 +25,7 @@ from aquila_slam.estimation.observation import Observation
 from aquila_slam.estimation.state import ACCELERATION, Factor
 from aquila_slam.estimation.steadying import steadied
 from aquila_slam.estimation.sweep_models import SweepModel, likeliest_model
+from aquila_slam.perception.enclosure import is_enclosed
 from aquila_slam.perception.first_ground import first_ground
 from aquila_slam.perception.scene import Scene, perceive
 
@@ -41,23 +42,35 @@ class Odometry:
         self._settings, self._began, self._lost = settings, 0.0, 0
         self._estimator: Estimator | None = None
         self._last: Frame | None = None
+        self._knows_ground, self._scans = False, 0
 
     def register(self, frame: Frame, movers: Movers | None = None) -> Registered:
         """`movers` are the tracks of some scans before."""
         if self._last is None or frame.stamp <= self._last.stamp:
-            self._begin(frame)
+            self._estimator, self._knows_ground, self._scans = None, False, 0
+        self._look_for_ground(frame)
         sweep = steadied(frame) if self._used("gyro") else None
-        frame = frame.adding(sweep._asdict() if sweep else {}, mount=self._mount, is_steadied=bool(sweep))
+        frame = frame.adding(
+            sweep._asdict() if sweep else {},
+            mount=self._mount,
+            T_ground_lidar=self._T_ground_lidar,
+            knows_ground=self._knows_ground,
+            is_steadied=bool(sweep),
+        )
         scene = perceive(frame.sweep, range_image(frame.sweep), self._T_ground_lidar)
         frame = frame.adding(
             {},
             features=self._features(frame, scene, movers),
+            is_enclosed=is_enclosed(scene.image),
             on_anchor=_on_anchor(frame, scene, self._belief),
         )
         scan = Observation.of(frame, self._factors(frame))
         outcome = self._estimate(scan, likeliest_model(frame.times_inferred, scene.has_rings))
         trusts_imu = frame.is_steadied and self._used("accelerometer")
         self._last = frame.adding({}, **outcome._asdict(), began=self._began, trusts_imu=trusts_imu)
+        if self._belief and self._used("accelerometer") and outcome.estimate.support != Support.LOST:
+            zenith, variance = self._belief.zenith()
+            self._last = self._last.adding({}, zenith=zenith, zenith_variance=variance)
         return Registered(self._last, scene)
 
     def insert(self, moving: np.ndarray | None = None) -> None:
@@ -96,9 +109,12 @@ class Odometry:
             factors += grip_factors(frame.T_base_lidar, belief.state.motion.twist, factors)
         return factors
 
-    def _begin(self, frame: Frame) -> None:
-        self._mount, height = first_ground(range_image(frame.sweep), frame.T_base_lidar)
-        self._T_ground_lidar, self._estimator = se3.levelling(self._mount[2, :3], height), None
+    def _look_for_ground(self, frame: Frame) -> None:
+        """One scan may not show it. Later ones are tried ever more rarely, since some rigs never do."""
+        self._scans += 1
+        if not self._knows_ground and (self._scans.bit_count() == 1 or self._scans % 256 == 0):
+            self._mount, height, self._knows_ground = first_ground(frame.sweep, frame.T_base_lidar)
+            self._T_ground_lidar = se3.levelling(self._mount[2, :3], height)
 
     def _estimate(self, scan: Observation, model: SweepModel) -> Outcome:
         """After a few scans that fit nowhere, or one if it had only just begun, it starts again."""

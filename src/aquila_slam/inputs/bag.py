@@ -47,7 +47,7 @@ class Bag:
         for sensor, topic in choose_aids(types, settings).items():
             for first in itertools.islice(storage.messages(topic), 1):
                 mount = frames.lookup(lidar_frame, frame_of(sensor, first, settings.base_frame))
-                if mount is not None:
+                if mount is not None or sensor == "gnss":
                     self._aids[topic], self.choices[sensor] = (sensor, mount), topic
         self._radar = radar
         self.sensor_types = {name: types[name] for name in (self.lidar_topic, radar, *self._aids) if name}
@@ -70,7 +70,7 @@ class Bag:
                 yield decode_lidar(message) if message else Scan.unusable(stored.time, "a corrupt message")
             elif message and stored.topic in self._aids:
                 sensor, mount = self._aids[stored.topic]
-                yield decode_aid(sensor, message, mount)
+                yield from decode_aid(sensor, message, mount)
             elif message and decode_radar:
                 yield from decode_radar(message)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import as_completed
 from pathlib import Path
-from typing import Any
 
 from aquila_slam.core.errors import UserError
 from aquila_slam.core.settings import Settings
@@ -11,6 +10,7 @@ from aquila_slam.inputs.recording import open_recording
 from aquila_slam.jobs.run import map_recording
 from aquila_slam.jobs.warm_up import is_ready, warm_up
 from aquila_slam.jobs.workers import workers
+from aquila_slam.outputs.keeper import Saved
 
 
 def folder_names(recordings: list[Path]) -> list[str]:
@@ -24,20 +24,20 @@ def folder_names(recordings: list[Path]) -> list[str]:
 
 def map_many(
     recordings: list[Path], output: Path, settings: Settings, cluster: str | None, labels: bool, kitti: bool
-) -> Iterator[tuple[Path, Path, dict[str, Any] | Exception]]:
-    """As each ends: the recording, its folder, and its summary or what stopped it."""
+) -> Iterator[tuple[Path, Saved | Exception]]:
+    """As each ends: the recording, and what was saved or what stopped it."""
     folders = [output / name for name in folder_names(recordings)] if len(recordings) > 1 else [output]
     settings = _with_whole_paths(settings)
     with workers(cluster) as pool:
         jobs = {}
         for recording, folder in zip(recordings, folders, strict=True):
             job = pool.submit(_map_one, recording.absolute(), folder.absolute(), settings, labels, kitti)
-            jobs[job] = recording, folder
+            jobs[job] = recording
         for job in as_completed(jobs):
             try:
-                yield *jobs[job], job.result()
+                yield jobs[job], job.result()
             except Exception as error:  # whatever it is, the other recordings go on
-                yield *jobs[job], error
+                yield jobs[job], error
 
 
 def _with_whole_paths(settings: Settings) -> Settings:
@@ -50,7 +50,7 @@ def _with_whole_paths(settings: Settings) -> Settings:
     )
 
 
-def _map_one(path: Path, folder: Path, settings: Settings, labels: bool, kitti: bool) -> dict[str, Any]:
+def _map_one(path: Path, folder: Path, settings: Settings, labels: bool, kitti: bool) -> Saved:
     recording = open_recording(path, settings)
     if not is_ready():
         warm_up()

@@ -14,12 +14,14 @@ from aquila_slam.inputs.calibration_file import (
 )
 from aquila_slam.inputs.recording import Recording
 from aquila_slam.outputs.atomic import staged
+from aquila_slam.outputs.folder import archived
 from aquila_slam.pipeline import Pipeline
 
 
 def calibrate_recording(
     recording: Recording, file: Path, settings: Settings, on_scan: Callable[[], None] = lambda: None
-) -> CalibrationFile:
+) -> tuple[CalibrationFile, Path | None]:
+    """Also gives where a calibration that it replaced is kept."""
     if recording.choices["radar"].startswith("none"):
         raise UserError(
             f"There is no radar to calibrate ({recording.choices['radar']}). Give a bag that has one."
@@ -41,4 +43,5 @@ def calibrate_recording(
                 "The radar's Doppler disagrees with the LiDAR's motion. Check its mount in tf, and its clock."
             )
         write_calibration(staging / file.name, calibration)
-    return described(calibration)
+        earlier = archived(staging, [file.name]) if file.exists() else None
+    return described(calibration), earlier

@@ -18,10 +18,15 @@ MOST_VERTICES = 1_000_000
 
 def read_map(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """Rows of FIELDS, and the LiDAR's positions."""
-    if not (folder / "map.pcd").is_file():
-        raise UserError(f"{folder} holds no map.pcd. Give the output folder of an earlier run.")
-    points, path = read_points(folder / "map.pcd"), Trajectory.read(folder / "trajectory.tum").poses[:, :3, 3]
-    return np.stack([points[name] for name in FIELDS], axis=1).astype("<f4"), path
+    if (folder / "map.pcd").is_file():
+        points = read_points(folder / "map.pcd")
+        rows = np.stack([points[name] for name in FIELDS], axis=1)
+    else:  # as after a checkpoint
+        from aquila_slam.mapping.points import compose_points
+        from aquila_slam.outputs.saved_map import read_atlas
+
+        rows = np.concatenate(list(compose_points(read_atlas(folder))))
+    return rows.astype("<f4"), Trajectory.read(folder / "trajectory.tum").poses[:, :3, 3]
 
 
 def load_open3d(purpose: str) -> ModuleType:

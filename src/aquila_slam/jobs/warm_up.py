@@ -10,7 +10,7 @@ from aquila_slam.core.records import ImuSample, Message, RadarScan, Rig, Scan
 from aquila_slam.core.settings import Settings
 from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.keyframe import Keyframe
-from aquila_slam.mapping.places import recognise
+from aquila_slam.mapping.places import Bounds, recognise
 from aquila_slam.mapping.points import compose_points
 from aquila_slam.pipeline import STAGES, Pipeline, Result
 from aquila_slam.sync.frames import frames
@@ -39,8 +39,8 @@ def warm_up(last_stage: str = STAGES[-1]) -> None:
         result = [step[last_stage](message) for message in _drive()][-1]
         if isinstance(result, Result):
             list(compose_points(atlas := pipeline.mapper.atlas()))
-            compose_grid(atlas, pipeline.settings)
-            recognise(Keyframe.of(result.scan), {0: atlas.active})
+            compose_grid(atlas)
+            recognise(Keyframe.of(result.scan), atlas.submaps, {0: Bounds(np.eye(4))})
             compiled_mark().touch()
 
 

@@ -1,17 +1,17 @@
 """All the submaps, the graph that places them, and where in one of them the odometry frame lies."""
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.motion import Motion
-from aquila_slam.mapping.graph import EDGE, LINKED, UNKNOWN, edge, is_guess, reach_from
+from aquila_slam.core.settings import Settings
+from aquila_slam.mapping.graph import UNKNOWN, Graph, is_guess
 from aquila_slam.mapping.submap import RADIUS, Submap
 
-LEAD = 0.8  # of the radius, by which a new submap lies ahead of the robot
-EDIT = np.dtype([("xy", "f8", 2), ("value", "i1")])
+LINKED = 3 * RADIUS  # m through the graph, within which two submaps agree well enough to be used together
+EDIT = np.dtype([("xyz", "f8", 3), ("size", "f8"), ("value", "i1")])  # a cell that the user has painted
 
 
 class SubmapAnchor(NamedTuple):
@@ -20,17 +20,16 @@ class SubmapAnchor(NamedTuple):
 
 
 class Atlas:
-    def __init__(self, voxel_size: float, resolution: float) -> None:
-        self.voxel_size, self.resolution = voxel_size, resolution
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.graph = settings, Graph()
         self.submaps: list[Submap] = []
-        self.edges = np.empty(0, EDGE)
-        self.edits = np.empty(0, EDIT)  # cells that the user has painted
-        self.inherited = 0  # submaps that came from a saved map, and keep their poses
+        # These two are shared with the snapshots, since a save finds edits and is made from one of those.
+        self.edits = [np.empty(0, EDIT)]
+        self.saves: dict[Any, Any] = {}  # by folder: what it held when the map was last read or written there
         self.anchor: SubmapAnchor | None = None
-        self.changing = False  # a saved map is not, until it is extended
-        self.revisiting = False
-        self.reach: dict[int, tuple[int, float]] = {}  # as `reach_from` the active submap
-        self.slip = 0.0  # m, since the active submap was entered
+        self.keyframe = 0  # the one that the robot is at
+        self.revisiting = False  # else the active submap is new, and gains keyframes and landmarks
+        self.linked: list[int] = []
 
     @property
     def active(self) -> Submap:
@@ -39,72 +38,116 @@ class Atlas:
 
     @property
     def T_map_odom(self) -> np.ndarray:
-        return self.active.T_map_submap @ self.anchor.T_submap_odom if self.anchor else np.eye(4)
+        if not self.anchor:
+            return np.eye(4)
+        return (
+            self.active.frames[np.argmax(self.active.keyframes == self.keyframe)] @ self.anchor.T_submap_odom
+        )
 
-    def linked(self) -> list[int]:
-        return [index for index, (edges, _) in self.reach.items() if edges <= LINKED]
-
-    def snapshot(self) -> "Atlas":
-        """Safe to read while mapping goes on."""
+    def snapshot(self, frozen: bool = False) -> "Atlas":
+        """Safe to read while mapping goes on. Unless it is `frozen`, later scans may refine its cells."""
         twin = copy.copy(self)
-        twin.submaps = [submap.snapshot() for submap in self.submaps]
+        twin.submaps = [
+            each.snapshot(frozen and index in self.linked) for index, each in enumerate(self.submaps)
+        ]
         return twin
 
-    def tie(self, anchor: SubmapAnchor, revisiting: bool = True) -> None:
-        if self.anchor and self.anchor.submap != anchor.submap:
-            self.untie()
-        self.anchor, self.revisiting, self.slip = anchor, revisiting, 0.0
-        self.reach = reach_from(anchor.submap, self.edges)
-
-    def untie(self) -> None:
+    def adopt(self, graph: Graph) -> None:
+        self.graph = graph
+        for submap in self.submaps:
+            submap.follow(graph.poses)
         if self.anchor:
+            self.tie(self.anchor, self.keyframe, self.revisiting)
+
+    def tie(self, anchor: SubmapAnchor, keyframe: int, revisiting: bool = True) -> None:
+        if self.anchor and self.anchor.submap != anchor.submap:
             self.sweep()
             self.active.voxels.pack()
-        self.anchor, self.reach = None, {}
+        self.anchor, self.keyframe, self.revisiting = anchor, keyframe, revisiting
+        self.reach = self.graph.reach_from(keyframe)
+        self._link(np.unique(self.graph.keyframes["submap"][self.reach.path < LINKED]).tolist())
+
+    def untie(self) -> None:
+        self.sweep()
+        self.anchor = None
+        self._link([])
+
+    def move_to(self, keyframe: int) -> None:
+        """To another that the graph places well enough, in whichever submap."""
+        index, T_map_odom = int(self.graph.keyframes["submap"][keyframe]), self.T_map_odom
+        submap = self.submaps[index]
+        frame = submap.frames[np.argmax(submap.keyframes == keyframe)]
+        self.tie(SubmapAnchor(index, se3.between(frame, T_map_odom)), keyframe)
+
+    def add_keyframe(self, T_odom_robot: np.ndarray, covariance: np.ndarray) -> None:
+        """To the active submap, with an edge from the last."""
+        assert self.anchor
+        self._chain(self.T_map_odom @ T_odom_robot, self.anchor.submap, covariance)
+        self._enter(self.anchor, T_odom_robot)
+
+    def add_submap(
+        self,
+        T_map_odom: np.ndarray,
+        T_odom_robot: np.ndarray,
+        ahead: np.ndarray,
+        covariance: np.ndarray | None,
+    ) -> None:
+        """Round a place `ahead` of the robot. Without a covariance, it shares the keyframe just added."""
+        pose, index = T_map_odom @ T_odom_robot, len(self.submaps)
+        if covariance is None:
+            self.graph = self.graph._replace(keyframes=self.graph.keyframes.copy())
+            self.graph.keyframes["submap"][-1] = index
+        else:
+            self._chain(pose, index, covariance)
+        # Whole metres, so that the cells of neighbouring submaps line up.
+        frame = se3.from_parts(np.round(pose[:3, 3] + ahead), (0, 0, 0))
+        self.submaps.append(Submap(self.settings))
+        self._enter(SubmapAnchor(index, se3.between(frame, T_map_odom)), T_odom_robot)
+
+    def forget_since(self, index: int) -> None:
+        """The submaps from there on, which hang on the rest by a guess alone."""
+        count, graph = self.submaps[index].keyframes[0], self.graph
+        edges = graph.edges[graph.edges["ends"].max(axis=1) < count]
+        self.keyframe = int(graph.edges["ends"][len(edges), 0])
+        self.submaps, self.graph = (
+            self.submaps[:index],
+            graph._replace(keyframes=graph.keyframes[:count], edges=edges),
+        )
+        self.anchor, self.linked = None, []
 
     def sweep(self) -> None:
         """Clean in hindsight: the active submap by its neighbours' movers, and they by its."""
-        for other in (self.submaps[index] for index in self.linked() if self.changing):
-            if other.distance_to(self.active.T_map_submap[:3, 3]) < 4 * RADIUS:
-                for swept, by in {(other, self.active), (self.active, other)}:
-                    swept.voxels.sweep(by.wake, by.locate(swept.T_map_submap))
-
-    def cross_to(self, index: int) -> None:
-        self.tie(SubmapAnchor(index, self.submaps[index].locate(self.T_map_odom)))
-
-    def start(self, T_map_lidar: np.ndarray, motion: Motion) -> None:
-        """Begin a segment. After a loss, its place among the others is a guess until a loop closes."""
-        self.untie()
-        self._add_submap(T_map_lidar @ np.linalg.inv(motion.pose), motion, len(self.submaps) - 1, UNKNOWN)
-
-    def keep_up(self, motion: Motion) -> None:
-        """On leaving a submap, enter a linked one if that covers the place: a revisit adds no memory."""
-        assert self.anchor
-        position = (self.T_map_odom @ motion.pose)[:3, 3]
-        if self.active.distance_to(position) < RADIUS:
-            return
-        distance, nearest = min((self.submaps[index].distance_to(position), index) for index in self.linked())
-        if distance < RADIUS - 0.5:
-            self.cross_to(nearest)
-        else:
-            self._add_submap(self.T_map_odom, motion, self.anchor.submap, self.slip)
+        for other in (self.submaps[index] for index in self.linked if self.active.edition):
+            for swept, by in {(other, self.active), (self.active, other)}:
+                T_map_keyframe = self.graph.poses[self.keyframe]
+                T_by_swept = by.locate(T_map_keyframe) @ np.linalg.inv(swept.locate(T_map_keyframe))
+                swept.change()
+                swept.voxels.sweep(by.wake.cells, T_by_swept)
 
     def unmerged(self) -> list[int]:
         """The first submap of each segment that nothing but a guess ties to the start of the map."""
-        guessed = is_guess(self.edges)
-        sound = reach_from(0, self.edges[~guessed])
-        return [int(index) for index in self.edges["ends"][guessed, 1] if index not in sound]
+        return self.graph.keyframes["submap"][
+            self.graph.edges["ends"][is_guess(self.graph.edges), 1]
+        ].tolist()
 
-    def _add_submap(self, T_map_odom: np.ndarray, motion: Motion, before: int, slip: float) -> None:
-        pose = T_map_odom @ motion.pose
-        velocity = pose[:3, :3] @ motion.twist[:3] * (1, 1, 0)
-        # Whole metres, so that the cells of neighbouring submaps line up.
-        origin = np.round(pose[:3, 3] + LEAD * RADIUS * velocity / max(np.linalg.norm(velocity), 0.1))
-        submap = Submap(se3.from_parts(origin, (0, 0, 0)), self.voxel_size, self.resolution)
-        if self.submaps:
-            link = edge(
-                before, len(self.submaps), self.submaps[before].locate(submap.T_map_submap), False, slip
-            )
-            self.edges = np.concatenate([self.edges, link])
-        self.submaps.append(submap)
-        self.tie(SubmapAnchor(len(self.submaps) - 1, submap.locate(T_map_odom)), revisiting=False)
+    def unknown_of(self, index: int) -> str:
+        """What is not known of a segment, given its first submap. A lift leaves only the height open."""
+        edges = self.graph.edges[self.graph.edges["ends"][:, 1] == self.submaps[index].keyframes[0]]
+        return "place" if edges["covariance"][:, 0, 0].max() >= UNKNOWN**2 else "height"
+
+    def _chain(self, pose: np.ndarray, submap: int, covariance: np.ndarray) -> None:
+        graph, new = self.graph.with_keyframe(pose, submap), len(self.graph.keyframes)
+        step = se3.between(graph.poses[self.keyframe].copy(), pose)
+        self.graph = graph.with_edge(self.keyframe, new, step, covariance) if new else graph
+
+    def _enter(self, anchor: SubmapAnchor, T_odom_robot: np.ndarray) -> None:
+        submap, keyframe = self.submaps[anchor.submap], len(self.graph.keyframes) - 1
+        submap.keyframes = np.append(submap.keyframes, keyframe)
+        submap.keyframe_poses = np.r_[submap.keyframe_poses, [anchor.T_submap_odom @ T_odom_robot]]
+        submap.follow(self.graph.poses)
+        self.tie(anchor, keyframe, revisiting=False)
+
+    def _link(self, linked: list[int]) -> None:
+        for index in set(self.linked) - set(linked):
+            self.submaps[index].pack()
+        self.linked = linked

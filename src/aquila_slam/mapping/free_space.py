@@ -1,4 +1,4 @@
-"""A submap's 2-D part: the cells that beams have crossed below the robot's height."""
+"""The cells of a submap that beams have crossed below the robot's height."""
 
 import math
 
@@ -8,7 +8,8 @@ from aquila_slam.core.jit import kernel
 from aquila_slam.core.range_image import COLUMN_ANGLE, COLUMNS, column_of, wrap
 from aquila_slam.core.vectors import load, rotate
 
-FREE_RANGE = 25.0  # m
+FREE_RANGE, CELL = 25.0, 0.1  # m
+EARLIER, NOW = 1, 2  # in a drive that was saved, and in this one
 
 
 @kernel
@@ -30,12 +31,15 @@ def free_reach(xyz: np.ndarray, pose: np.ndarray, low: np.ndarray, blocking: np.
 
 
 @kernel
-def cast_rays(free: np.ndarray, x: float, y: float, reach: np.ndarray) -> None:
-    """Mark the cells along each heading. Lengths are in cells, and `free` is indexed by y, then x."""
+def cross(crossed: np.ndarray, place: np.ndarray, reach: np.ndarray) -> None:
+    """Mark the cells along each heading. `crossed` is square, by y and then x, round the origin."""
+    x, y = place[0] / CELL + len(crossed) // 2, place[1] / CELL + len(crossed) // 2
+    room = min(x, y, len(crossed) - 1 - x, len(crossed) - 1 - y)
     for column in range(COLUMNS):
-        rays = int(reach[column] * COLUMN_ANGLE * 1.3) + 1
+        length = min(reach[column] / CELL, room)
+        rays = int(length * COLUMN_ANGLE * 1.3) + 1
         for ray in range(rays):
             heading = (column + (ray + 0.5) / rays) * COLUMN_ANGLE
             dx, dy = math.cos(heading), math.sin(heading)
-            for step in range(int(ray and 0.5 / COLUMN_ANGLE), int(reach[column] + 0.5)):
-                free[int(y + dy * step), int(x + dx * step)] = True
+            for step in range(int(ray and 0.5 / COLUMN_ANGLE), int(length + 0.5)):
+                crossed[int(y + dy * step), int(x + dx * step)] = NOW

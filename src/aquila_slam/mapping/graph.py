@@ -1,75 +1,111 @@
-"""The pose graph over the submaps."""
+"""The graph of keyframes: where each lies, what ties them together, and how far they may have drifted."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array, csgraph
 
-from aquila_slam.core import se3
+from aquila_slam.core.tables import table
 
-# Standard deviations in radians and metres: from one submap to the next, and of a loop closure.
-ODOMETRY_NOISE, CLOSURE_NOISE = (0.003, 0.1), (0.001, 0.03)
-UNKNOWN = 1e3  # m of slip, across a loss
-LINKED = 2  # edges, within which two submaps agree well enough to be used together
-STRAIN = 5.0  # standard deviations, beyond which a closure would bend the map
+UNKNOWN = 100.0  # m, the standard deviation of a guess
+HEADROOM = 1.8  # m: places that lie farther above one another are on different storeys
+DETOUR = (2.0, 10.0)  # a path this many times as long as the straight line, and so many m more, has come back
+REGISTRATION = np.diag(np.repeat([0.02, 0.001], 3)) ** 2  # m and rad: the covariance of a scan on a submap
+GUESS = np.diag(np.repeat([UNKNOWN, 1.0], 3)) ** 2
 
+KEYFRAME = np.dtype(
+    [
+        ("pose", "f8", (4, 4)),  # T_map_robot
+        ("submap", "i8"),
+        ("up", "f8", 3),  # against gravity, in its own frame
+        ("up_information", "f8"),  # zero without an IMU
+        ("antenna", "f8", 3),  # where the GNSS fixes near it were taken, in its own frame
+        ("fix", "f8", 3),  # their mean, in ECEF
+        ("fix_information", "f8", 2),  # level and upward; zero without any
+    ]
+)
+# A covariance is over the second end's position and then its rotation, along its own axes.
 EDGE = np.dtype(
-    [("ends", "i8", 2), ("T_first_second", "f8", (4, 4)), ("noise", "f8", 2), ("is_closure", "?")]
+    [("ends", "i8", 2), ("T_first_second", "f8", (4, 4)), ("covariance", "f8", (6, 6)), ("is_closure", "?")]
 )
 
 
-def edge(
-    first: int, second: int, T_first_second: np.ndarray, is_closure: bool, slip: float = 0.0
-) -> np.ndarray:
-    """`slip` is the distance between the two over which no geometry held the pose, times its likely error."""
-    turn, shift = CLOSURE_NOISE if is_closure else ODOMETRY_NOISE
-    turn = np.pi if slip >= UNKNOWN else turn
-    return np.array([((first, second), T_first_second, (turn, shift + slip), is_closure)], EDGE)
+class Reach(NamedTuple):
+    """From one keyframe to each of the others, through the graph."""
+
+    path: np.ndarray  # m
+    level_drift: np.ndarray  # m of standard deviation. UNKNOWN or more, across a guess.
+    upward_drift: np.ndarray
+    has_detour: np.ndarray  # so that the two may be nearer than the graph can vouch for
+
+
+class Graph(NamedTuple):
+    keyframes: np.ndarray = np.empty(0, KEYFRAME)
+    edges: np.ndarray = np.empty(0, EDGE)
+    fixed: int = 1  # so many of the first keyframes keep their poses: all those of a saved map
+    T_earth_map: np.ndarray | None = None  # to ECEF, where there have been fixes
+
+    @property
+    def poses(self) -> np.ndarray:
+        return self.keyframes["pose"]
+
+    def with_keyframe(self, pose: np.ndarray, submap: int) -> "Graph":
+        return self._replace(
+            keyframes=np.append(self.keyframes, table(KEYFRAME, 1, pose=pose, submap=submap))
+        )
+
+    def with_edge(
+        self,
+        first: int,
+        second: int,
+        T_first_second: np.ndarray,
+        covariance: np.ndarray,
+        closure: bool = False,
+    ) -> "Graph":
+        edge = np.array([((first, second), T_first_second, covariance, closure)], EDGE)
+        return self._replace(edges=np.append(self.edges, edge))
+
+    def with_poses(self, poses: np.ndarray) -> "Graph":
+        keyframes = self.keyframes.copy()
+        keyframes["pose"] = poses
+        return self._replace(keyframes=keyframes)
+
+    def gaps(self, position: np.ndarray) -> np.ndarray:
+        """From a place to each keyframe, as seen from above. Infinite to those on other storeys."""
+        offsets = position - self.poses[:, :3, 3]
+        above = np.einsum("ij,ij->i", offsets, self.poses[:, :3, 2])
+        return np.where(np.abs(above) < HEADROOM, np.hypot(offsets[:, 0], offsets[:, 1]), np.inf)
+
+    def reach_from(self, start: int) -> Reach:
+        variances = np.diagonal(self.edges["covariance"], axis1=1, axis2=2)
+        lengths = np.linalg.norm(self.edges["T_first_second"][:, :3, 3], axis=1)
+
+        def summed(weights: np.ndarray) -> np.ndarray:
+            return csgraph.dijkstra(self._links(self.edges, weights + 1e-12), directed=False, indices=start)
+
+        path = summed(lengths + UNKNOWN**2 * is_guess(self.edges))
+        # An error of heading moves the end of a path by about a third of its length.
+        swing = summed(variances[:, 3:].max(axis=1)) * (summed(lengths) / 3) ** 2
+        straight = np.linalg.norm(self.poses[:, :3, 3] - self.poses[start, :3, 3], axis=1)
+        return Reach(
+            path,
+            np.sqrt(summed(variances[:, :2].max(axis=1)) + swing),
+            np.sqrt(summed(variances[:, 2]) + swing),
+            path > DETOUR[0] * straight + DETOUR[1],
+        )
+
+    def components(self, edges: np.ndarray) -> np.ndarray:
+        """A number for each keyframe, shared by all those that `edges` join."""
+        return csgraph.connected_components(self._links(edges, np.ones(len(edges))), directed=False)[1]
+
+    def segments(self) -> np.ndarray:
+        """A number for each keyframe, shared by all those that more than a guess joins."""
+        return self.components(self.edges[~is_guess(self.edges)])
+
+    def _links(self, edges: np.ndarray, weights: np.ndarray) -> coo_array:
+        return coo_array((weights, tuple(edges["ends"].T)), shape=(len(self.keyframes),) * 2).tocsr()
 
 
 def is_guess(edges: np.ndarray) -> np.ndarray:
-    return edges["noise"][:, 1] >= UNKNOWN
-
-
-def reach_from(start: int, edges: np.ndarray) -> dict[int, tuple[int, float]]:
-    """For each submap: the fewest edges that lead to it, and how far off it may therefore lie, in metres."""
-    links: dict[int, list[tuple[int, float]]] = {}
-    lengths = np.linalg.norm(edges["T_first_second"][:, :3, 3], axis=1)
-    for (first, second), drift_bound in zip(
-        edges["ends"].tolist(), STRAIN * (edges["noise"][:, 1] + edges["noise"][:, 0] * lengths), strict=True
-    ):
-        links.setdefault(first, []).append((second, drift_bound))
-        links.setdefault(second, []).append((first, drift_bound))
-    reached, frontier = {start: (0, 0.0)}, [start]
-    for here in frontier:
-        for there, drift_bound in links.get(here, ()):
-            if there not in reached:
-                reached[there] = (
-                    reached[here][0] + 1 + LINKED * (drift_bound > UNKNOWN),
-                    reached[here][1] + drift_bound,
-                )
-                frontier.append(there)
-    return reached
-
-
-def optimised(poses: list[np.ndarray], edges: np.ndarray, fixed: int) -> list[np.ndarray] | None:
-    """The poses that suit all the edges, or None if no poses do. The first `fixed` of them stay."""
-    import gtsam  # slow to import, and most drives close no loop
-
-    graph, guess = gtsam.NonlinearFactorGraph(), gtsam.Values()
-    for index, pose in enumerate(poses):
-        guess.insert(index, gtsam.Pose3(pose))
-    for each in edges:
-        noise = gtsam.noiseModel.Diagonal.Sigmas(np.repeat(each["noise"], 3))
-        graph.add(
-            gtsam.BetweenFactorPose3(*each["ends"].tolist(), gtsam.Pose3(each["T_first_second"]), noise)
-        )
-    for index in range(fixed):
-        graph.add(
-            gtsam.PriorFactorPose3(
-                index, gtsam.Pose3(poses[index]), gtsam.noiseModel.Isotropic.Sigma(6, 1e-7)
-            )
-        )
-    best = gtsam.LevenbergMarquardtOptimizer(graph, guess).optimize()
-    if max(graph.at(index).error(best) for index in range(len(edges))) > STRAIN**2 / 2:
-        return None
-    return poses[:fixed] + [
-        se3.orthonormal(np.ascontiguousarray(best.atPose3(i).matrix())) for i in range(fixed, len(poses))
-    ]
+    """Across a loss, or a ride in a lift whose height nothing measured."""
+    return edges["covariance"][:, 2, 2] >= UNKNOWN**2

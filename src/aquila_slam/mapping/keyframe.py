@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.motion import Motion
 from aquila_slam.core.voxels import number_voxels
@@ -39,6 +40,10 @@ class Keyframe(NamedTuple):
         static = features.compress(near & frame.static[features["index"]])
         static["is_anchor"], static["is_tracked"], static["sways"] = True, False, False
         return Keyframe(static, frame.estimate.motion, frame.mount)
+
+    @property
+    def T_odom_robot(self) -> np.ndarray:
+        return self.motion.pose @ se3.between(self.mount, np.eye(4))
 
     def registered_to(
         self, submap: Submap, T_submap_lidar: np.ndarray, threshold: Threshold = NEAR

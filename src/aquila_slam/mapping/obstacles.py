@@ -1,59 +1,68 @@
-"""Which of a submap's voxels the robot could strike."""
+"""Which of a submap's voxels the robot could strike, and which of its ground is too steep."""
 
 import math
 
 import numpy as np
 
-from aquila_slam.core.jit import Record, inlined, kernel
-from aquila_slam.core.settings import Settings
-from aquila_slam.mapping.free_space import FREE_RANGE
-from aquila_slam.mapping.submap import RADIUS, Submap
-from aquila_slam.mapping.voxel_map import HEIGHT_STEP
+from aquila_slam.core.jit import kernel
+from aquila_slam.mapping.elevation import Elevation
+from aquila_slam.mapping.voxel_map import FIRST_HIT, HEIGHT_STEP
 
-CELL = 0.1  # m
-HALF = int((RADIUS + FREE_RANGE) / CELL) + 4  # cells
 STEP_REACH = 2  # cells, over which no ramp rises as far as a kerb
-STEP_RANGE = 12  # m, beyond which the errors of a pose are as high as one
-FEWEST_HITS = 2  # in a cell: one return, never repeated, is dust or the corner of a mover
-
-
-def obstacles_in(submap: Submap, settings: Settings) -> np.ndarray:
-    """Their places, in the submap's frame."""
-    voxels = submap.voxels.standing()
-    return np.ascontiguousarray(
-        voxels["xyz"][_in_the_way(voxels, settings.min_obstacle_height, settings.robot_height)]
-    )
-
-
-@inlined
-def _cell(voxel: Record) -> tuple[int, int]:
-    return (
-        min(max(math.floor(voxel.xyz[1] / CELL) + HALF, STEP_REACH), 2 * HALF - STEP_REACH - 1),
-        min(max(math.floor(voxel.xyz[0] / CELL) + HALF, STEP_REACH), 2 * HALF - STEP_REACH - 1),
-    )
+SLOPE_REACH = 5  # cells
+NEAR = 12  # m, beyond which the errors of a pose are as high as a kerb
+VOUCHED = 1.0  # m from ground that was seen, within which it is known to lie alike
 
 
 @kernel
-def _in_the_way(voxels: np.ndarray, lowest: float, highest: float) -> np.ndarray:
-    """By their height above the ground as the scans had it, or as the map has it beside them.
+def heights_of(
+    voxels: np.ndarray, cells: np.ndarray, ground: Elevation, width: int, step: float
+) -> np.ndarray:
+    """Above the lowest ground beside each, where both were seen from near. Else as its scans had it.
 
     A scan takes the top of a kerb for ground. The map shows the step.
     """
-    floor, hits = np.full((2 * HALF, 2 * HALF), np.inf, np.float32), np.zeros((2 * HALF, 2 * HALF), np.int32)
-    for voxel in voxels:
-        if voxel.height == 0 and voxel.nearest < STEP_RANGE and voxel.hits >= FEWEST_HITS:
-            floor[_cell(voxel)] = min(floor[_cell(voxel)], voxel.xyz[2])
-    struck = np.zeros(len(voxels), np.bool_)
-    for i, voxel in enumerate(voxels):
-        (row, column), height, ground = _cell(voxel), voxel.height * HEIGHT_STEP, np.inf
-        if voxel.nearest < STEP_RANGE:
-            for near_row in range(row - STEP_REACH, row + STEP_REACH + 1):
-                for near_column in range(column - STEP_REACH, column + STEP_REACH + 1):
-                    ground = min(ground, floor[near_row, near_column])
-        height = voxel.xyz[2] - ground if ground < np.inf else height
-        sure = voxel.nearest <= FREE_RANGE  # farther off, heights are not
-        struck[i] = sure and lowest < height < highest
-        hits[row, column] += voxel.hits * struck[i]
-    for i, voxel in enumerate(voxels):
-        struck[i] &= hits[_cell(voxel)] >= FEWEST_HITS
-    return struck
+    floor = np.full(len(ground.z), np.inf, np.float32)
+    for cell, number in enumerate(ground.voxel):
+        if number >= 0 and voxels[number].nearest < NEAR and voxels[number].hits > 1:
+            for row in range(-STEP_REACH, STEP_REACH + 1):
+                for other in range(cell + row * width - STEP_REACH, cell + row * width + STEP_REACH + 1):
+                    floor[other] = min(floor[other], voxels[number].xyz[2])
+    heights = np.empty(len(voxels), np.float32)
+    for number, cell in enumerate(cells):
+        voxel = voxels[number]
+        above = voxel.xyz[2] - ground.z[cell]
+        if voxel.nearest < NEAR and floor[cell] < np.inf:
+            heights[number] = voxel.xyz[2] - floor[cell]
+        elif ground.gap[cell] < VOUCHED and (above < step / 2 or above > voxel.height * HEIGHT_STEP + 1):
+            heights[number] = above
+        else:
+            heights[number] = voxel.height * HEIGHT_STEP
+    return heights
+
+
+def in_the_way(
+    voxels: np.ndarray, cells: np.ndarray, is_in_band: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """Their numbers. One return with no other near it is dust, or the corner of a mover."""
+    struck = np.flatnonzero(is_in_band)
+    odds = np.bincount(cells[struck], voxels["odds"][struck], shape[0] * shape[1])
+    beside = (np.arange(-1, 2)[:, None] * shape[1] + np.arange(-1, 2)).ravel()
+    return struck[odds[cells[struck, None] + beside].sum(axis=1) > FIRST_HIT]
+
+
+@kernel
+def too_steep(z: np.ndarray, is_ground: np.ndarray, size: float, slope: float) -> np.ndarray:
+    """Cells on both sides of which the ground rises that steeply. At a step, it does on one side only."""
+    steep, reach = np.zeros(z.shape, np.bool_), SLOPE_REACH
+    for row in range(reach, z.shape[0] - reach):
+        for column in range(reach, z.shape[1] - reach):
+            if is_ground[row, column]:
+                squared = 0.0
+                for up, right in ((reach, 0), (0, reach)):
+                    if is_ground[row + up, column + right] and is_ground[row - up, column - right]:
+                        ahead = z[row + up, column + right] - z[row, column]
+                        behind = z[row, column] - z[row - up, column - right]
+                        squared += min(ahead**2, behind**2) * (ahead * behind > 0)
+                steep[row, column] = math.sqrt(squared) > slope * reach * size
+    return steep

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from aquila_slam.core import se3
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.voxels import thinned
-from aquila_slam.mapping.voxel_map import GONE, VoxelMap
+from aquila_slam.mapping.voxel_map import VoxelMap
 
 STEP, STEPS = 0.1, 50  # m and radians together; of those, within which every part has been learnt
 NEAR = 0.2  # m
@@ -24,7 +24,11 @@ class OwnTrail:
         poses.append(T_submap_lidar)
         if len(own := frame["xyz"][frame["own"]]):
             own = own[thinned(own, STEP)]
-            trail = KDTree(np.concatenate([se3.apply(pose, own) for pose in poses]))
-            voxels.all()["misses"][trail.query(voxels.all()["xyz"], distance_upper_bound=NEAR)[0] < NEAR] = (
-                GONE
-            )
+            erase_near(voxels, np.concatenate([se3.apply(pose, own) for pose in poses]))
+
+
+def erase_near(voxels: VoxelMap, places: np.ndarray, upright: bool = False) -> None:
+    """With `upright`, all that stands over or beside the places, as far as a robot is wide."""
+    cells, axes, reach = voxels.all(), 2 if upright else 3, 3 * NEAR if upright else NEAR
+    near = KDTree(places[:, :axes]).query(cells["xyz"][:, :axes], distance_upper_bound=reach)[0] < reach
+    cells["odds"][near & ((cells["height"] != 0) | (not upright))] = 0

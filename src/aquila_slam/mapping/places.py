@@ -4,7 +4,7 @@ Nothing is summarised into a descriptor, so sixteen beams do as well as more, an
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,34 +34,41 @@ class Candidate(NamedTuple):
     result: RegistrationResult
 
 
-def recognise(
-    keyframe: Keyframe, submaps: Mapping[int, Submap], hint: np.ndarray | None = None
-) -> Candidate | None:
-    """The one place that fits. If two do, as among identical aisles, neither is given.
+class Bounds(NamedTuple):
+    """How far the robot may be from a pose. What lies farther is no rival."""
 
-    `hint` is roughly T_map_lidar. What lies farther from it is no rival.
-    """
+    T_map_robot: np.ndarray
+    reach: float = math.inf  # as seen from above
+    height: float = math.inf
+    turn: float = math.inf
+
+
+def recognise(
+    keyframe: Keyframe, submaps: Sequence[Submap], bounds: Mapping[int, Bounds]
+) -> Candidate | None:
+    """The one place that fits, in the submaps that have bounds. If two do, as in like aisles, neither is."""
     probes = _probes(keyframe)
     if len(probes) < FEWEST / 3:
         return None
     peaks = sorted(
         (
             (score, index, pose)
-            for index, submap in submaps.items()
-            for score, pose in _peaks(probes, submap, keyframe.mount, hint)
+            for index, each in bounds.items()
+            for score, pose in _peaks(probes, submaps[index], keyframe.mount, each)
         ),
         key=lambda peak: -peak[0],
     )
     tried: list[np.ndarray] = []
     found: list[tuple[Candidate, np.ndarray]] = []
     for score, index, pose in peaks:
-        in_map = submaps[index].T_map_submap @ pose
+        in_map = submaps[index].frame_at(pose[:3, 3]) @ pose
         if score <= 0.7 * peaks[0][0] or len(tried) == FINALISTS:
             break
         if not any(se3.are_close(in_map, other, *SAME_PLACE) for other in tried):
             tried.append(in_map)
             result = keyframe.registered_to(submaps[index], pose, THRESHOLD)
-            found.append((Candidate(index, result), submaps[index].T_map_submap @ result.T_submap_lidar))
+            frame = submaps[index].frame_at(pose[:3, 3])
+            found.append((Candidate(index, result), frame @ result.T_submap_lidar))
     if not found:
         return None
     best, place = max(found, key=lambda each: each[0].result.fit)
@@ -81,25 +88,28 @@ def _probes(keyframe: Keyframe) -> np.ndarray:
 
 
 def _peaks(
-    probes: np.ndarray, submap: Submap, mount: np.ndarray, hint: np.ndarray | None
+    probes: np.ndarray, submap: Submap, mount: np.ndarray, bounds: Bounds
 ) -> list[tuple[int, np.ndarray]]:
     """Scores, each with a T_submap_lidar."""
-    if not len(submap.keyframe_poses):
-        return []
-    trodden, off_track = (submap.keyframe_poses[:, :2, 3] / CELL).astype(int) + HALF, int(OFF_TRACK / CELL)
+    robot = submap.locate(bounds.T_map_robot)
+    trodden, reach = submap.keyframe_poses[:, :2, 3], bounds.reach + CELL
+    low = np.maximum(trodden.min(axis=0) - OFF_TRACK, robot[:2, 3] - reach)
+    high = np.minimum(trodden.max(axis=0) + OFF_TRACK, robot[:2, 3] + reach)
     margin = int(LANDMARK_RANGE / CELL) + 2
     (left, bottom), (right, top) = np.clip(
-        [trodden.min(axis=0) - off_track, trodden.max(axis=0) + off_track], margin, SIDE - margin
-    )
+        np.rint([low / CELL, high / CELL]) + HALF, margin, SIDE - margin
+    ).astype(int)
+    if left >= right or bottom >= top:
+        return []
     landmarks, headings = submap.landmarks.items(), np.arange(HEADINGS) * math.tau / HEADINGS
     plan = plan_of(landmarks["mean"][is_upright(landmarks, np.array([0.0, 0.0, 1.0]))], SIDE)
     scores = correlate(plan, probes, headings, (bottom, top), (left, right))
-    if hint is not None:
-        robot = submap.locate(hint) @ np.linalg.inv(mount)
+    if bounds.reach < math.inf:
         x, y = (np.array(np.meshgrid(range(left, right), range(bottom, top))) + 0.5 - HALF) * CELL
-        facing = np.cos(headings - math.atan2(robot[1, 0], robot[0, 0]))
-        nearby = np.hypot(x - robot[0, 3], y - robot[1, 3]) < HINT[0]
-        scores = scores * nearby * (facing > math.cos(HINT[1]))[:, None, None]
+        facing = np.cos(headings - math.atan2(robot[1, 0], robot[0, 0])) >= math.cos(
+            min(bounds.turn, math.pi)
+        )
+        scores = scores * (np.hypot(x - robot[0, 3], y - robot[1, 3]) < reach) * facing[:, None, None]
     best, peaks = scores.max(axis=0), []
     for _ in range(PEAKS):
         row, column = np.unravel_index(best.argmax(), best.shape)
@@ -107,18 +117,18 @@ def _peaks(
         by_heading = scores[:, row, column].astype(int)
         for _ in range(2):  # a room fits both ways round
             heading = int(by_heading.argmax())
-            peaks.append(
-                (by_heading[heading], _standing_at(submap, place, math.tau * heading / HEADINGS) @ mount)
-            )
+            pose = _standing_at(submap, place, math.tau * heading / HEADINGS)
+            if abs(pose[2, 3] - robot[2, 3]) < bounds.height + CELL:
+                peaks.append((by_heading[heading], pose @ mount))
             by_heading[np.arange(heading - 6, heading + 7) % HEADINGS] = 0
         best[max(row - 3, 0) : row + 4, max(column - 3, 0) : column + 4] = 0
     return peaks
 
 
 def _standing_at(submap: Submap, place: np.ndarray, yaw: float) -> np.ndarray:
-    """T_submap_robot, on ground that lies as it does at the nearest keyframe_pose."""
-    keyframe_pose = submap.nearest_keyframe(place)[0]
-    up, foot = keyframe_pose[:3, 2], keyframe_pose[:3, 3]
+    """T_submap_robot, on ground that lies as it does at the nearest keyframe."""
+    nearest = np.linalg.norm(submap.keyframe_poses[:, :2, 3] - place, axis=1).argmin()
+    up, foot = submap.keyframe_poses[nearest, :3, 2:].T
     pose = se3.levelling(up, 0.0).T @ se3.from_parts((0, 0, 0), (0, 0, yaw))
     pose[:3, 3] = *place, foot[2] - up[:2] @ (place - foot[:2]) / up[2]
     return pose

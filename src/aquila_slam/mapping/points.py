@@ -1,11 +1,10 @@
-"""The 3-D map, composed from the submaps at their present poses."""
+"""The 3-D map, composed from the submaps where the graph now has them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from aquila_slam.core import se3
 from aquila_slam.mapping.atlas import Atlas
 from aquila_slam.mapping.submap import Submap
 from aquila_slam.mapping.voxel_map import VoxelMap
@@ -15,12 +14,13 @@ TILE = 500  # voxels
 
 def compose_points(atlas: Atlas) -> Iterator[np.ndarray]:
     """Rows of x, y, z and intensity, a tile at a time so that the map is never held twice."""
-    tiles: dict[int, VoxelMap] = defaultdict(lambda: VoxelMap(atlas.voxel_size))
+    size = atlas.settings.voxel_size
+    tiles: dict[int, VoxelMap] = defaultdict(lambda: VoxelMap(size))
 
     def tiled(submap: Submap) -> tuple[np.ndarray, np.ndarray]:
-        voxels = submap.voxels.standing()
-        voxels["xyz"] = se3.apply(submap.T_map_submap, np.ascontiguousarray(voxels["xyz"]))
-        x, y = np.floor(voxels["xyz"][:, :2].T.astype(float) / atlas.voxel_size).astype(int) // TILE
+        voxels = submap.solid()
+        voxels["xyz"] = submap.to_map(voxels["xyz"])
+        x, y = np.floor(voxels["xyz"][:, :2].T.astype(float) / size).astype(int) // TILE
         return voxels, (x << 32) + y
 
     def distinct(keys: np.ndarray) -> np.ndarray:

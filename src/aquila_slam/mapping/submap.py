@@ -1,4 +1,4 @@
-"""One neighbourhood of the map, in a frame of its own so that it can be moved as a whole."""
+"""What was seen along one stretch of the drive. It stays as it was built, and bends with its keyframes."""
 
 import copy
 import math
@@ -6,51 +6,123 @@ import math
 import numpy as np
 
 from aquila_slam.core import se3
+from aquila_slam.core.jit import kernel
+from aquila_slam.core.settings import Settings
+from aquila_slam.core.vectors import advance, dot, load, scale, store, subtract, transform
 from aquila_slam.estimation.local_map import LocalMap
-from aquila_slam.mapping.free_space import FREE_RANGE, cast_rays
+from aquila_slam.mapping import free_space, wake
+from aquila_slam.mapping.graph import HEADROOM
+from aquila_slam.mapping.marks import Marks
+from aquila_slam.mapping.rasters import Raster
+from aquila_slam.mapping.surface import Surface, surface_of
 from aquila_slam.mapping.voxel_map import VoxelMap
-from aquila_slam.mapping.wake import blank_wake
 
 RADIUS = 25.0  # m from its origin, within which the sensor adds to it
-STRIDE = 1.0  # m between keyframe_poses
+RIGID = 1e-4  # by which its keyframes' frames may differ, for it to move as one
 
 
 class Submap:
-    def __init__(self, T_map_submap: np.ndarray, voxel_size: float, resolution: float) -> None:
-        self.T_map_submap, self.resolution = T_map_submap, resolution
-        self.voxels = VoxelMap(voxel_size)
-        half = int((RADIUS + FREE_RANGE) / resolution) + 2
-        self.free = np.zeros((2 * half, 2 * half), bool)  # by y, then x, with the origin in the middle
-        self.wake = blank_wake()
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.voxels, self.voids, self.trail = VoxelMap(settings.voxel_size), Marks(), Marks()
+        self.crossed = Raster(round((RADIUS + free_space.FREE_RANGE) / free_space.CELL) + 2, np.dtype("u1"))
+        self.wake = Raster(wake.HALF, wake.COLUMN)
         self.landmarks = LocalMap(math.inf, math.inf)
-        self.keyframe_poses = np.empty((0, 4, 4))  # where the robot has stood, and how the ground lies there
+        self.keyframes = np.empty(0, int)  # their numbers in the graph
+        self.keyframe_poses = np.empty((0, 4, 4))  # T_submap_robot
+        self.frames = np.empty((0, 4, 4))  # T_map_submap, as each of them has it
+        self.edition = 0  # it counts the changes
+        self.as_saved: Surface | None = None  # of a saved map's submap, before this drive changed it
+        self._surfaces: dict[int, Surface] = {}  # by edition, and shared with the snapshots
 
-    def snapshot(self) -> "Submap":
-        """Shares the cells, which may be refined while they are read, but keeps today's count and pose."""
+    def snapshot(self, frozen: bool) -> "Submap":
+        """Unless `frozen`, it shares the cells, but keeps today's count and poses."""
         twin = copy.copy(self)
         twin.voxels, twin.landmarks = copy.copy(self.voxels), copy.copy(self.landmarks)
+        if frozen:
+            twin.voxels.pack()
+            twin.crossed, twin.voids, twin.trail = (
+                copy.deepcopy(self.crossed),
+                copy.copy(self.voids),
+                copy.copy(self.trail),
+            )
         return twin
 
-    def distance_to(self, position: np.ndarray) -> float:
-        """From its origin to a place in the map frame."""
-        return math.dist(self.T_map_submap[:3, 3], position)
+    def change(self) -> None:
+        """Call this before its contents change."""
+        if not self.edition and len(self.voxels):
+            self.as_saved = self.surface()
+        self.edition += 1
 
-    def nearest_keyframe(self, place: np.ndarray) -> tuple[np.ndarray, float]:
-        """To a place in its own frame, as seen from above, and how far that is."""
-        distances = np.linalg.norm(self.keyframe_poses[:, :2, 3] - place[:2], axis=1)
-        return (
-            (self.keyframe_poses[distances.argmin()], distances.min())
-            if len(distances)
-            else (np.eye(4), math.inf)
-        )
+    def pack(self) -> None:
+        """Free the room that only work on it needs."""
+        for part in (self.voxels, self.crossed, self.wake):
+            part.pack()
+        if len(self.landmarks.items()) < len(self.landmarks.patches.items):
+            self.landmarks.restore(self.landmarks.items().copy())
 
-    def tread(self, T_submap_robot: np.ndarray) -> None:
-        if self.nearest_keyframe(T_submap_robot[:3, 3])[1] > STRIDE:
-            self.keyframe_poses = np.r_[self.keyframe_poses, [T_submap_robot]]
+    def surface(self) -> Surface:
+        if (surface := self._surfaces.get(self.edition)) is None:
+            trail = np.ascontiguousarray(self.trail.all()["xyz"])
+            surface = surface_of(
+                self.voxels.standing(), self.voids.all(), trail, self.crossed.read(), self._settings
+            )
+            self._surfaces.clear()
+            self._surfaces[self.edition] = surface
+        return surface
 
-    def mark_free(self, place: np.ndarray, reach: np.ndarray) -> None:
-        x, y = np.clip(place[:2], -RADIUS, RADIUS) / self.resolution + len(self.free) // 2
-        cast_rays(self.free, x, y, reach / self.resolution)
+    def solid(self) -> np.ndarray:
+        """Its voxels, but for what puddles show under the ground."""
+        voxels, surface = self.voxels.standing(), self.surface()
+        if not surface.has_puddles:
+            return voxels
+        depth = -surface.height_of(voxels["xyz"])
+        covered = surface.is_free().take(surface.window.index(voxels["xyz"]))
+        return voxels.compress(~covered | (depth < self._settings.min_obstacle_height) | (depth > HEADROOM))
+
+    def follow(self, poses: np.ndarray) -> None:
+        """Given those of all the graph's keyframes."""
+        self.frames = poses[self.keyframes] @ np.linalg.inv(self.keyframe_poses)
+
+    def nearest_keyframe(self, place: np.ndarray) -> int:
+        """Among its own, to a place in its own frame."""
+        return int(np.linalg.norm(self.keyframe_poses[:, :3, 3] - place, axis=1).argmin())
+
+    def frame_at(self, place: np.ndarray) -> np.ndarray:
+        """T_map_submap, round a place in its own frame."""
+        return self.frames[self.nearest_keyframe(place)]
 
     def locate(self, T_map_other: np.ndarray) -> np.ndarray:
-        return se3.between(self.T_map_submap, T_map_other)
+        """T_submap_other."""
+        places = se3.apply_each(self.frames, self.keyframe_poses[:, :3, 3])
+        return se3.between(
+            self.frames[np.linalg.norm(places - T_map_other[:3, 3], axis=1).argmin()], T_map_other
+        )
+
+    def to_map(self, xyz: np.ndarray) -> np.ndarray:
+        """Each place moves with the keyframes near it."""
+        if np.ptp(self.frames, axis=0).max() < RIGID:
+            return se3.apply(self.frames[0], np.ascontiguousarray(xyz))
+        return _blended(
+            self.frames, np.ascontiguousarray(self.keyframe_poses[:, :3, 3]), np.ascontiguousarray(xyz)
+        )
+
+    def poses_in_map(self, poses: np.ndarray) -> np.ndarray:
+        offsets = poses[:, None, :3, 3] - self.keyframe_poses[:, :3, 3]
+        in_map = self.frames[np.linalg.norm(offsets, axis=2).argmin(axis=1)] @ poses
+        in_map[:, :3, 3] = self.to_map(poses[:, :3, 3])
+        return in_map
+
+
+@kernel
+def _blended(frames: np.ndarray, centres: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """Shepard's interpolation."""
+    moved = np.empty_like(xyz)
+    for i in range(len(xyz)):
+        point, total, weights = load(xyz[i]), (0.0, 0.0, 0.0), 0.0
+        for number in range(len(centres)):
+            offset = subtract(point, load(centres[number]))
+            weight = 1.0 / (dot(offset, offset) + RIGID) ** 2
+            total, weights = advance(total, transform(frames[number], point), weight), weights + weight
+        store(moved[i], scale(total, 1.0 / weights))
+    return moved

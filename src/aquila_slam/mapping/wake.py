@@ -17,12 +17,8 @@ GLIMPSED = 12  # hits
 COLUMN = np.dtype([("hits", "u1"), ("low", "f4"), ("high", "f4")])
 
 
-def blank_wake() -> np.ndarray:
-    return np.zeros((2 * HALF, 2 * HALF), COLUMN)
-
-
 @inlined
-def _cell(place: Vector) -> tuple[int, int]:
+def column_at(place: Vector) -> tuple[int, int]:
     """Whatever lies outside falls on the rim, which is never marked."""
     row, column = math.floor(place[1] / CELL) + HALF, math.floor(place[0] / CELL) + HALF
     return min(max(row, 0), 2 * HALF - 1), min(max(column, 0), 2 * HALF - 1)
@@ -56,16 +52,16 @@ def mark_boxes(
 @inlined
 def _mark(wake: np.ndarray, place: Vector, height: float, weight: int) -> None:
     """From the ground up to a place at `height` above it."""
-    cell = _cell(place)
+    cell = column_at(place)
     if min(cell) > 0 and max(cell) < 2 * HALF - 1:
         column, low, high = wake[cell], place[2] - height + SOLES, place[2] + HAT
         column.low = min(column.low, low) if column.hits else low
         column.high = max(column.high, high) if column.hits else high
-        column.hits = min(column.hits + weight, GLIMPSED + 1)
+        column.hits = min(column.hits + weight, 255)
 
 
 @inlined
 def movers_at(wake: np.ndarray, place: Vector) -> int:
     """How often one has been seen there."""
-    column = wake[_cell(place)]
+    column = wake[column_at(place)]
     return column.hits if column.low < place[2] < column.high else 0

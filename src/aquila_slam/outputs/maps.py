@@ -7,6 +7,7 @@ import numpy as np
 import yaml
 
 from aquila_slam.core.errors import UserError
+from aquila_slam.core.settings import read_yaml
 from aquila_slam.mapping.grid import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, Grid
 
 # The count has a fixed width, so that it can be filled in after the points have been streamed.
@@ -37,37 +38,54 @@ def write_pcd(file: Path, chunks: Iterable[np.ndarray]) -> int:
     return count
 
 
-def read_grid(image: Path, like: Grid) -> np.ndarray:
-    """The cells of an image that `write_grid` wrote, however an editor has since saved it."""
+def images_of(file: Path) -> list[tuple[Path, bool]]:
+    """Given a grid's YAML: our image and then the one that it names, each with whether it is negated."""
+    ours, description = file.with_suffix(".pgm"), read_yaml(file) if file.exists() else {}
+    named = file.parent / str(description.get("image", ours.name))
+    images = {ours: False} if ours.exists() else {}
+    if named != ours or images:
+        images[named] = str(description.get("negate", 0)).lower() in ("1", "true")
+    return list(images.items())
+
+
+def own_image(file: Path) -> Path | None:
+    """The image beside a grid's YAML that it names in place of ours, if any."""
+    try:
+        images = [image for image, _ in images_of(file) if image.parent == file.parent]
+    except UserError:
+        return None
+    return next((image for image in images if image != file.with_suffix(".pgm")), None)
+
+
+def read_cells(image: Path, negated: bool) -> np.ndarray:
+    """Of an image that `write_grid` wrote, however an editor has since saved it."""
     from PIL import Image  # slow to import
 
     Image.MAX_IMAGE_PIXELS = 2 * MAX_CELLS
     try:
         with Image.open(image) as picture:
-            if picture.size != like.cells.shape[::-1]:
-                raise ValueError("it is no longer {} by {} pixels".format(*like.cells.shape[::-1]))
-            greys = (
-                np.asarray(picture) // 257
-                if picture.mode.startswith("I")
-                else np.asarray(picture.convert("L"))
-            )
+            is_deep = picture.mode.startswith("I")
+            greys = np.asarray(picture) // 257 if is_deep else np.asarray(picture.convert("L"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise UserError(
-            f"Cannot take edits from {image}: {error}. Paint it without resizing, or remove it."
-        ) from None
-    occupancy = 1 - np.arange(256) / 255
+        raise UserError(f"Cannot take edits from {image}: {error}. Restore it, or remove it.") from None
+    occupancy = np.arange(256) / 255 if negated else 1 - np.arange(256) / 255
     return np.select(
         [occupancy > OCCUPIED_THRESHOLD, occupancy < FREE_THRESHOLD], [OCCUPIED, FREE], UNKNOWN
     ).astype(np.int8)[greys[::-1]]
 
 
-def write_grid(file: Path, grid: Grid) -> None:
-    """`file` is the YAML. The image goes beside it."""
+def write_grid(file: Path, grid: Grid, like: Path | None = None) -> None:
+    """`file` is the YAML. The image goes beside it, and also under the name of a PNG that the user paints."""
     image, greys = file.with_suffix(".pgm"), np.full(256, UNKNOWN_GREY, np.uint8)
     greys[FREE], greys[OCCUPIED] = 254, 0
+    file.parent.mkdir(exist_ok=True)
     with image.open("wb") as stream:
         stream.write(b"P5\n%d %d\n255\n" % grid.cells.shape[::-1])
         stream.writelines(greys[row].tobytes() for row in grid.cells[::-1])
+    if like and like.suffix.lower() == ".png":
+        from PIL import Image  # slow to import
+
+        Image.fromarray(greys[grid.cells[::-1]]).save(image := file.with_name(like.name))
     description = {
         "image": image.name,
         "mode": "trinary",

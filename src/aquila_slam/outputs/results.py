@@ -1,6 +1,5 @@
 """All that a run has found, and the files that hold it."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,28 +14,32 @@ from aquila_slam.core.records import Support
 from aquila_slam.core.settings import Settings
 from aquila_slam.inputs.calibration_file import described, write_calibration
 from aquila_slam.mapping.atlas import Atlas
-from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.changes import Change, change_since_saved
+from aquila_slam.mapping.earth import place_on_earth
 from aquila_slam.mapping.points import compose_points
-from aquila_slam.outputs.folder import FORMAT, SUMMARY, VERSION, files_in
-from aquila_slam.outputs.maps import write_grid, write_pcd
+from aquila_slam.outputs.edits import Sheet
+from aquila_slam.outputs.folder import FORMAT, SUMMARY, VERSION, files_in, write_summary
+from aquila_slam.outputs.maps import write_pcd
 from aquila_slam.outputs.report import MOST_POINTS, REPORT, write_report
-from aquila_slam.outputs.saved_map import ATLAS_FILE, write_atlas
+from aquila_slam.outputs.saved_map import ATLAS_FILE, GRID_FILE
 from aquila_slam.outputs.tracks import write_tracks
 from aquila_slam.outputs.trajectories import write_tum
 
-RESULT_FILES = (
-    *("trajectory.tum", "map.pcd", "map.yaml", "map.pgm", "tracks.csv", "calibration.yaml"),
-    *(ATLAS_FILE, REPORT, SUMMARY),
-)
+POINTS_FILE, TRACKS_FILE, PATH_FILE = "map.pcd", "tracks.csv", "trajectory.tum"
+SLOW_FILES = (POINTS_FILE, TRACKS_FILE, REPORT)  # which a checkpoint does without
+RESULT_FILES = (*SLOW_FILES, PATH_FILE, GRID_FILE, "map.pgm", "calibration.yaml", ATLAS_FILE, SUMMARY)
 
 
 class Results(NamedTuple):
-    settings: Settings
     logbook: Logbook
     atlas: Atlas
 
+    @property
+    def settings(self) -> Settings:
+        return self.atlas.settings
+
     def trajectory(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.logbook.trajectory([submap.T_map_submap for submap in self.atlas.submaps])
+        return self.logbook.trajectory([submap.poses_in_map for submap in self.atlas.submaps])
 
     def quality(self) -> Quality:
         return self.logbook.supports.quality(unmerged=bool(self._unmerged()))
@@ -44,38 +47,46 @@ class Results(NamedTuple):
     def problems(self) -> list[str]:
         """Each stretch that keeps the quality from being good. Times count from the first scan."""
         supports = self.logbook.supports
-        return supports.problems() + [
-            f"From {supports.seconds_in(stamp):.1f} s, a new segment was mapped, whose place is unknown."
-            for stamp in self._unmerged()
+        lines = supports.problems() + [
+            f"From {supports.seconds_in(stamp):.1f} s, a new segment was mapped, whose {unknown} is unknown."
+            for stamp, unknown in self._unmerged()
         ]
+        no_ground = "No scan showed the ground, so the LiDAR's height and tilt are guesses. Set lidar_mount."
+        return lines + [no_ground] * (not self.logbook.knows_ground)
 
-    def _unmerged(self) -> list[float]:
-        return [stamp for stamp in map(self.logbook.entered, self.atlas.unmerged()) if stamp is not None]
+    def _unmerged(self) -> list[tuple[float, str]]:
+        segments = (
+            (self.logbook.entered(index), self.atlas.unknown_of(index)) for index in self.atlas.unmerged()
+        )
+        return [(stamp, unknown) for stamp, unknown in segments if stamp is not None]
 
 
 def write_results(
-    results: Results, folder: Path, inputs: Mapping[str, str], problems: Sequence[str] = ()
+    results: Results,
+    folder: Path,
+    sheets: list[Sheet],
+    inputs: Mapping[str, str],
+    problems: Sequence[str],
+    is_checkpoint: bool,
 ) -> dict[str, Any]:
-    """Returns the summary."""
-    settings, logbook, atlas = results
-    require_scans(results)
+    """Beside the map that is there. Returns the summary."""
+    logbook, atlas = results
     stamps, poses = results.trajectory()
-    write_tum(folder / "trajectory.tum", stamps, poses)
-    write_tracks(folder / "tracks.csv", logbook.tracks, stamps, poses)
+    write_tum(folder / PATH_FILE, stamps, poses)
     if logbook.calibration:
         write_calibration(folder / "calibration.yaml", logbook.calibration)
     sample: list[np.ndarray] = []
-    map_points = write_pcd(folder / "map.pcd", _sampled(atlas, into=sample))
-    grid = compose_grid(atlas, settings)
-    write_grid(folder / "map.yaml", grid)
-    write_atlas(folder / ATLAS_FILE, atlas, grid)
+    if is_checkpoint:
+        map_points = sum(len(submap.voxels) for submap in atlas.submaps)
+    else:
+        map_points = write_pcd(folder / POINTS_FILE, _sampled(atlas, into=sample))
+        write_tracks(folder / TRACKS_FILE, logbook.tracks, stamps, poses)
     summary = {
         "format": FORMAT,
         "version": VERSION,
         "inputs": dict(inputs),
         "quality": results.quality().value,
         "problems": [*problems, *results.problems()],
-        "settings": settings.model_dump(),
         "scans": {
             "read": len(stamps) + logbook.skipped.total(),
             "used": len(stamps),
@@ -87,40 +98,46 @@ def write_results(
         "calibration": described(logbook.calibration).model_dump() if logbook.calibration else None,
         "duration": round(stamps[-1] - stamps[0], 3),
         "distance": round(se3.steps(poses).sum(), 3),
-        "map_points": map_points,
-        "grid_resolution": round(grid.resolution, 6),
-        "submaps": len(atlas.submaps),
-        "loop_closures": atlas.edges["ends"][atlas.edges["is_closure"]].tolist(),
-        "loop_closure_places": _closure_places(atlas),
+        **described_map(atlas, sheets, map_points),
         "seconds_per_stage": {stage: round(seconds, 3) for stage, seconds in logbook.seconds.items()},
-        "files": [*sorted([*files_in(folder), REPORT]), SUMMARY],
+        "files": [*sorted([*files_in(folder), *[REPORT] * (not is_checkpoint)]), SUMMARY],
     }
-    write_report(folder / REPORT, summary, logbook, poses, grid, np.concatenate(sample))
-    (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
+    if not is_checkpoint:
+        write_report(folder / REPORT, summary, logbook, poses, sheets[0].grid, np.concatenate(sample))
+    write_summary(folder, summary)
     return summary
 
 
-def require_scans(results: Results) -> None:
-    settings, logbook, _ = results
+def described_map(atlas: Atlas, sheets: list[Sheet], map_points: int) -> dict[str, Any]:
+    """The part of a summary that is about the map, and not about the drive."""
+    graph = atlas.graph
+    closures = graph.edges["ends"][graph.edges["is_closure"]]
+    return {
+        "settings": atlas.settings.model_dump(),
+        "map_points": map_points,
+        "grid_resolution": round(sheets[0].resolution, 6),
+        "levels": [each.name for each in sheets[1:]],
+        "earth": place_on_earth(graph),
+        "submaps": len(atlas.submaps),
+        "keyframes": len(graph.keyframes),
+        "loop_closures": graph.keyframes["submap"][closures].tolist(),
+        "loop_closure_places": graph.poses[closures[:, 1], :3, 3].round(3).tolist(),
+    }
+
+
+def require_worth_saving(results: Results) -> None:
+    settings, logbook = results.settings, results.logbook
     if not logbook.stamps:
         reasons = "; ".join(f"{count} with {reason}" for reason, count in logbook.skipped.items())
         remedy = "Check the LiDAR's data, min_range and max_range."
         if settings.map:
             remedy = f"Check that {settings.map} is of this place. If places look alike, set initial_pose."
         raise UserError(f"No scan could be used: {reasons or 'none came'}. {remedy}")
-
-
-def _closure_places(atlas: Atlas) -> list[list[float]]:
-    """For each closure, the keyframe of the later submap that lies nearest to one of the earlier."""
-    places = []
-    for first, second in atlas.edges["ends"][atlas.edges["is_closure"]]:
-        earlier, later = atlas.submaps[first], atlas.submaps[second]
-        poses = (
-            later.T_map_submap @ later.keyframe_poses if len(later.keyframe_poses) else [later.T_map_submap]
+    if (gone := Change.summed(map(change_since_saved, results.atlas.submaps)).share) > settings.max_change:
+        raise UserError(
+            f"This is not the place that {settings.map} shows: {gone:.0%} of what it has here is gone. "
+            "Nothing was saved. Map this place anew or, if it has only changed, raise max_change."
         )
-        nearest = min(poses, key=lambda pose: earlier.nearest_keyframe(earlier.locate(pose)[:3, 3])[1])
-        places.append(nearest[:3, 3].round(3).tolist())
-    return places
 
 
 def _sampled(atlas: Atlas, into: list[np.ndarray]) -> Iterator[np.ndarray]:

@@ -1,107 +1,185 @@
-"""atlas.npz: all that a later run needs to localise in a map or to extend it. Arrays, and no code."""
+"""atlas.npz and submaps/: all that a later run needs to localise in a map or to extend it."""
 
+import json
 import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import require_fields
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.settings import Settings
-from aquila_slam.core.tables import table
-from aquila_slam.estimation.local_map import PATCH
+from aquila_slam.core.settings import Settings, validated
 from aquila_slam.mapping.atlas import EDIT, Atlas
-from aquila_slam.mapping.graph import EDGE
-from aquila_slam.mapping.grid import Grid
-from aquila_slam.mapping.submap import Submap
-from aquila_slam.mapping.voxel_map import VOXEL
-from aquila_slam.outputs.atomic import finish_moves
-from aquila_slam.outputs.maps import read_grid
+from aquila_slam.mapping.graph import EDGE, KEYFRAME, Graph
+from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.storeys import Storey, storey_at, storeys_of
+from aquila_slam.outputs import version_1
+from aquila_slam.outputs.atomic import duplicate, finish_moves
+from aquila_slam.outputs.edits import Sheet, painted_in
+from aquila_slam.outputs.folder import LEVELS, SUBMAPS, files_in
+from aquila_slam.outputs.maps import own_image, write_grid
+from aquila_slam.outputs.submap_file import arrays_of, exactly, submap_of
 
-ATLAS_FILE, VERSION = "atlas.npz", 1
-# What is stored of a patch. The rest serves only the odometry.
-LANDMARK = np.dtype([(name, PATCH[name]) for name in PATCH.names or () if name != "anchor_votes"], align=True)
+ATLAS_FILE, GRID_FILE, VERSION = "atlas.npz", "map.yaml", 2
+KEPT = ("voxel_size", "grid_resolution", "map_range", "min_obstacle_height", "robot_height", "max_slope")
+MOST_SHEETS = 100  # that are remembered: over an hour of checkpoints
+DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, MemoryError, RuntimeError, AttributeError)
 
 
-def write_atlas(file: Path, atlas: Atlas, grid: Grid) -> None:
-    """The grid goes in too, so that what a user then paints into its image can be told from it."""
-    with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+class Stored(NamedTuple):
+    """What a folder held, when a map was read from it or written to it."""
 
-        def add(compression: int = zipfile.ZIP_STORED, **arrays: object) -> None:
-            archive.compression = compression
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
-                    np.save(stream, np.asarray(array))
+    files: dict[str, tuple[int, int]]  # each one's size and time
+    editions: list[int]  # of the submaps in their files
+    sheets: list[Sheet]
+    is_this_drives: bool
 
-        add(version=VERSION, sizes=(atlas.voxel_size, atlas.resolution), edges=atlas.edges, edits=atlas.edits)
-        add(
-            poses=[submap.T_map_submap for submap in atlas.submaps],
-            grid_frame=(grid.resolution, *grid.origin),
-        )
-        add(zipfile.ZIP_DEFLATED, grid=grid.cells)
-        for index, submap in enumerate(atlas.submaps):
-            parts = {
-                "voxels": submap.voxels.standing(),
-                "free": np.packbits(submap.free),
-                "landmarks": require_fields(submap.landmarks.items(), LANDMARK),
-                "footings": submap.keyframe_poses,
-            }
-            add(zipfile.ZIP_DEFLATED, **{f"{index}/wake": submap.wake})
-            add(zipfile.ZIP_STORED, **{f"{index}/{name}": part for name, part in parts.items()})
+    def has(self, folder: Path, name: str) -> bool:
+        """Whether a file is still as it was."""
+        return (folder / name).is_file() and self.files.get(name) == _signature(folder / name)
+
+
+def signatures(folder: Path) -> dict[str, tuple[int, int]]:
+    return {name: _signature(folder / name) for name in files_in(folder) if not name.startswith("labels/")}
+
+
+def write_map(draft: Path, atlas: Atlas) -> list[Sheet]:
+    """Into a draft inside its folder, with the grids. Only submaps that have changed are written again.
+
+    The grids go in the atlas too, so that what a user then paints into their images can be told from them.
+    """
+    storeys, graph, source = storeys_of(atlas), atlas.graph, next(iter(atlas.saves), draft)
+    grids = [compose_grid(atlas, storey) for storey in storeys]
+    numbers = {GRID_FILE: storey_at(storeys, atlas, 0)}
+    numbers |= {f"{LEVELS}/{number}.yaml": number for number in range(len(grids)) if len(grids) > 1}
+    for name, number in numbers.items():
+        write_grid(draft / name, grids[number], own_image(source / name))
+    sheets = [Sheet.of(name, storeys[number], grids[number]) for name, number in numbers.items()]
+    outline = {
+        "settings": atlas.settings.model_dump(include=set(KEPT)),
+        "submaps": len(atlas.submaps),
+        "grids": [[each.name, *each.storey[:2], each.resolution, each.origin, each.shape] for each in sheets],
+    }
+    edits = np.concatenate(atlas.edits)[::-1]
+    latest = np.sort(np.unique(edits[["xyz", "size"]], return_index=True)[1])
+    np.savez(
+        draft / ATLAS_FILE,
+        version=VERSION,
+        outline=json.dumps(outline),
+        keyframes=graph.keyframes,
+        edges=graph.edges,
+        earth=np.empty((0, 4, 4)) if graph.T_earth_map is None else graph.T_earth_map[None],
+        edits=edits[latest][::-1],
+        **{f"grid_{number}": np.frombuffer(each.deflated, np.uint8) for number, each in enumerate(sheets)},
+    )
+    (draft / SUBMAPS).mkdir()
+    for index, submap in enumerate(atlas.submaps):
+        name = _submap_file(index)
+        for folder, stored in list(atlas.saves.items()):
+            if stored.editions[index : index + 1] == [submap.edition] and stored.has(folder, name):
+                duplicate(folder / name, draft / name)
+                break
+        else:
+            np.savez(draft / name, **arrays_of(submap))
+    return sheets
 
 
 def saved_map(settings: Settings) -> Atlas | None:
-    return read_atlas(map_folder(settings)) if settings.map else None
+    return read_atlas(map_folder(settings.map), settings) if settings.map else None
 
 
-def map_folder(settings: Settings) -> Path:
-    """The setting may also name any file in it, such as its map.yaml."""
-    path = Path(settings.map).expanduser()
+def map_folder(path: str | Path) -> Path:
+    """The path may also name any file in it, such as its map.yaml."""
+    path = Path(path).expanduser()
     return path.parent if path.is_file() else path
 
 
-def read_atlas(folder: Path) -> Atlas:
-    finish_moves(folder)
-    if not (folder / ATLAS_FILE).exists():
-        raise UserError(f"{folder} holds no {ATLAS_FILE}. Give the output folder of an earlier run.")
+def read_atlas(folder: Path, settings: Settings | None = None) -> Atlas:
+    """With the map's own settings, but for those that are given."""
+    with _reading(folder / ATLAS_FILE):
+        finish_moves(folder)
+        if not (folder / ATLAS_FILE).exists():
+            raise UserError(f"{folder} holds no {ATLAS_FILE}. Give the output folder of an earlier run.")
+        files, stored = signatures(folder), _arrays_in(folder / ATLAS_FILE)
+        if stored["version"] == 1:
+            atlas = Atlas(_settings(version_1.settings_of(stored, folder), settings, folder))
+            sheets, editions = version_1.migrate(stored, atlas), []
+        elif stored["version"] == VERSION:
+            outline = json.loads(str(stored["outline"]))
+            atlas = Atlas(_settings(outline["settings"], settings, folder))
+            sheets, editions = _restore(atlas, stored, outline, folder), [0] * outline["submaps"]
+        else:
+            raise UserError(f"{folder} has map format {stored['version']}. Upgrade aquila-slam to read it.")
+        _check(atlas.graph, atlas)
+        atlas.adopt(atlas.graph._replace(fixed=len(atlas.graph.keyframes)))
+        atlas.edits.append(painted_in(folder, sheets, atlas.graph))
+    atlas.saves[folder.resolve()] = Stored(files, editions, sheets, is_this_drives=False)
+    return atlas
+
+
+def _settings(own: Mapping[str, Any], given: Settings | None, folder: Path) -> Settings:
+    chosen = given.model_dump(exclude_unset=True) if given else {}
+    if chosen.get("voxel_size", own["voxel_size"]) != own["voxel_size"]:
+        raise UserError(
+            f"The map in {folder} has a voxel_size of {own['voxel_size']}. Leave that unset, or map anew."
+        )
+    return validated(Settings, {name: own[name] for name in KEPT if name in own} | chosen)
+
+
+def _restore(
+    atlas: Atlas, stored: Mapping[str, np.ndarray], outline: Mapping[str, Any], folder: Path
+) -> list[Sheet]:
+    earth = next(iter(stored["earth"].reshape(-1, 4, 4)), None)
+    atlas.graph = Graph(exactly(stored["keyframes"], KEYFRAME), exactly(stored["edges"], EDGE), 1, earth)
+    atlas.edits.append(exactly(stored["edits"], EDIT))
+    for index in range(outline["submaps"]):
+        with _reading(file := folder / _submap_file(index)):
+            atlas.submaps.append(submap_of(_arrays_in(file), atlas.settings))
+    return [
+        Sheet(
+            name,
+            Storey(lowest, highest),
+            resolution,
+            tuple(origin),
+            tuple(shape),
+            stored[f"grid_{number}"].tobytes(),
+        )
+        for number, (name, lowest, highest, resolution, origin, shape) in enumerate(outline["grids"])
+    ]
+
+
+def _check(graph: Graph, atlas: Atlas) -> None:
+    """Kernels take numbers on trust."""
+    numbers = np.concatenate([graph.edges["ends"].ravel(), *(each.keyframes for each in atlas.submaps)])
+    owned = (
+        number in atlas.submaps[owner].keyframes for number, owner in enumerate(graph.keyframes["submap"])
+    )
+    if not (numbers.min() >= 0 and numbers.max() < len(graph.keyframes) and all(owned)):
+        raise ValueError("its submaps are not those of its graph")
+    if not all(np.isfinite(each).all() for each in (graph.poses, np.concatenate(atlas.edits)["xyz"])):
+        raise ValueError("a place in it is not a number")
+
+
+def _arrays_in(file: Path) -> dict[str, np.ndarray]:
+    with np.load(file) as stored:
+        return dict(stored)
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
     try:
-        with np.load(folder / ATLAS_FILE) as stored:
-            if stored["version"] != VERSION:
-                raise UserError(
-                    f"{folder} has map format {stored['version']}. Upgrade aquila-slam to read it."
-                )
-            atlas, (resolution, x, y) = _atlas(stored), stored["grid_frame"].tolist()
-            grid = Grid(stored["grid"], resolution, (x, y))
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(f"Cannot read {folder / ATLAS_FILE}: {error}. Restore it, or map again.") from None
-    if (folder / "map.pgm").exists():
-        painted = read_grid(folder / "map.pgm", grid)
-        rows, columns = np.nonzero(painted != grid.cells)
-        edits = table(
-            EDIT,
-            len(rows),
-            xy=(np.c_[columns, rows] + 0.5) * resolution + grid.origin,
-            value=painted[rows, columns],
-        )
-        atlas.edits = np.concatenate([atlas.edits, edits])
-    return atlas
+        yield
+    except (*DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        raise UserError(f"Cannot read {file}: {cause}. Restore it, as from earlier/, or map again.") from None
 
 
-def _atlas(stored: "np.lib.npyio.NpzFile") -> Atlas:
-    atlas = Atlas(*stored["sizes"].tolist())
-    atlas.edges = stored["edges"].astype(EDGE, casting="equiv")
-    atlas.edits = stored["edits"].astype(EDIT, casting="equiv")
-    for index, pose in enumerate(stored["poses"]):
-        submap = Submap(pose, atlas.voxel_size, atlas.resolution)
-        submap.voxels.restore(stored[f"{index}/voxels"].astype(VOXEL, casting="equiv"))
-        submap.free = (
-            np.unpackbits(stored[f"{index}/free"], count=submap.free.size).reshape(submap.free.shape) > 0
-        )
-        landmarks = require_fields(stored[f"{index}/landmarks"].astype(LANDMARK, casting="equiv"), PATCH)
-        landmarks["anchor_votes"] = 1
-        submap.landmarks.restore(landmarks)
-        submap.wake[:] = stored[f"{index}/wake"]
-        submap.keyframe_poses = stored[f"{index}/footings"]
-        atlas.submaps.append(submap)
-    atlas.inherited = len(atlas.submaps)
-    return atlas
+def _submap_file(index: int) -> str:
+    return f"{SUBMAPS}/{index:04d}.npz"
+
+
+def _signature(file: Path) -> tuple[int, int]:
+    return (status := file.stat()).st_size, status.st_mtime_ns

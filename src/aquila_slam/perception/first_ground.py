@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from aquila_slam.core import se3
-from aquila_slam.core.range_image import COLUMNS, RangeImage, locate
+from aquila_slam.core.range_image import COLUMNS, RangeImage, locate, range_image
+from aquila_slam.core.records import Sweep
 from aquila_slam.perception.features import ring_features
+from aquila_slam.perception.neighbourhoods import scattered_features
+from aquila_slam.perception.scene import has_rings
 
 ON_PLANE = 0.06  # m
 SAME_NORMAL = np.cos(np.radians(10.0))
@@ -23,25 +26,33 @@ class Plane(NamedTuple):
     merit: float = 0.0
 
 
-def first_ground(image: RangeImage, T_base_lidar: np.ndarray | None) -> tuple[np.ndarray, float]:
-    """The map frame's T_map_lidar, and the LiDAR's height above the ground."""
+UNSEEN = Plane(np.array([0.0, 0.0, 1.0]), USUAL_HEIGHT)
+
+
+def first_ground(sweep: Sweep, T_base_lidar: np.ndarray | None) -> tuple[np.ndarray, float, bool]:
+    """The map frame's T_map_lidar, the LiDAR's height above the ground, and whether that is known."""
+    image = range_image(sweep)
     if T_base_lidar is not None:
-        plane = _lowest_plane(image, T_base_lidar[2, :3].copy(), is_level=True)
-        return T_base_lidar, plane.height if plane else max(float(T_base_lidar[2, 3]), 0.1)
-    upward = np.array([0.0, 0.0, 1.0])
-    plane = _lowest_plane(image, upward) or Plane(upward, USUAL_HEIGHT)
+        plane = _lowest_plane(sweep, image, T_base_lidar[2, :3].copy(), is_level=True)
+        return (
+            T_base_lidar,
+            plane.height if plane else max(float(T_base_lidar[2, 3]), 0.1),
+            bool(plane or T_base_lidar[2, 3] > 0.1),
+        )
+    upward = UNSEEN.up
+    plane = _lowest_plane(sweep, image, upward) or UNSEEN
     # Every beam that points at the ground returns. If the first ring sees sky instead, we may be upside down.
     first_ring, last_ring = np.count_nonzero(image.range[[0, -1]], axis=1)
-    if first_ring < SKYWARD * last_ring and (overhead := _lowest_plane(image, -upward)):
+    if first_ring < SKYWARD * last_ring and (overhead := _lowest_plane(sweep, image, -upward)):
         plane = overhead if overhead.merit > CLEARLY * max(plane.merit, 10) else plane
-    return se3.levelling(plane.up, plane.height), plane.height
+    return se3.levelling(plane.up, plane.height), plane.height, plane is not UNSEEN
 
 
-def _lowest_plane(image: RangeImage, up: np.ndarray, is_level: bool = False) -> Plane | None:
-    """Ground is not the largest level plane, which may be a table. It has nothing beneath it. Where
-    `up` is known to be level, it may instead surround the robot, as the top of a dock does.
+def _lowest_plane(sweep: Sweep, image: RangeImage, up: np.ndarray, is_level: bool = False) -> Plane | None:
+    """Ground is not the largest level plane, which may be a table. It has nothing beneath it, or else it
+    is level and surrounds the robot, as the top of a dock does.
     """
-    features = ring_features(image, up)
+    features = ring_features(image, up) if has_rings(image) else scattered_features(sweep, up)[0]
     level = features[features["normal"] @ up > np.cos(MAX_SLOPE if is_level else MAX_TILT)]
     points = image.xyz[image.range > 0][::7]
     points = points[np.linalg.norm(points, axis=1) < 15.0]
@@ -60,7 +71,10 @@ def _lowest_plane(image: RangeImage, up: np.ndarray, is_level: bool = False) -> 
         else:
             heights = (points - centre) @ normal
             on_plane = np.abs(heights) < ON_PLANE
-            surrounds = is_level and len(np.unique(sectors[on_plane & is_nearest])) > SECTORS / 2
+            surrounds = (
+                normal @ up > np.cos(MAX_SLOPE)
+                and len(np.unique(sectors[on_plane & is_nearest])) > SECTORS / 2
+            )
             merit = on_plane.sum() - (0 if surrounds else 3 * (heights < -0.25).sum())
             if merit > most and centre @ normal < 0:
                 best, most = Plane(normal, float(-centre @ normal), merit), merit

@@ -32,7 +32,7 @@ def perceive(sweep: Sweep, image: RangeImage, T_ground_lidar: np.ndarray) -> Sce
     up = T_ground_lidar[2, :3].copy()
     is_ground, height = find_ground(image, T_ground_lidar)
     objects = find_objects(image, (image.range > 0) & ~is_ground)
-    if has_rings := _has_rings(image):
+    if is_ringed := has_rings(image):
         features, (on_wall, stands_out) = ring_features(image, up), walls(image, objects, height.ravel(), up)
         fixed = landmarks(image.xyz.reshape(-1, 3), height.ravel(), objects, stands_out, T_ground_lidar)
         features["sways"] = is_leafy(image.range, objects, image.pixel[features["index"]])
@@ -48,11 +48,11 @@ def perceive(sweep: Sweep, image: RangeImage, T_ground_lidar: np.ndarray) -> Sce
     features["is_anchor"] = anchors[features["index"]] | level_ground
     features["sways"] &= ~features["is_anchor"]
     return Scene(
-        image, height, objects, pooled(features), anchors, on_wall, (owners >= 0) & ~anchors, has_rings
+        image, height, objects, pooled(features), anchors, on_wall, (owners >= 0) & ~anchors, is_ringed
     )
 
 
-def _has_rings(image: RangeImage) -> bool:
+def has_rings(image: RangeImage) -> bool:
     """Whether most returns have another close beside them."""
     filled = image.range > 0
     flanked = filled[:, :-2] & (filled[:, 1:-1] | filled[:, 2:])

@@ -1,4 +1,4 @@
-"""Wheel odometry and an IMU, live, where the robot has them."""
+"""Wheel odometry, an IMU and GNSS, live, where the robot has them."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import ImuSample, WheelSample
+from aquila_slam.core.records import Aid
 from aquila_slam.inputs.aids import TYPES, choose_aids, decode_aid, frame_of
 from aquila_slam.ros.mounts import Mounts
 from aquila_slam.ros.sensor_topic import SensorTopic, published_topics
@@ -31,7 +31,7 @@ class AidInputs:
                 else {}
             )
         except UserError as error:
-            self._node.health.warn("wheels and IMU", str(error))
+            self._node.health.warn("aids", str(error))
             return
         for sensor in found.keys() - self._topics.keys():
             self._topics[sensor] = SensorTopic(
@@ -39,16 +39,14 @@ class AidInputs:
             )
             self._node.get_logger().info(f"Using the {sensor} on {found[sensor]}.")
 
-    def take(self, lidar_frame: str) -> Iterator[ImuSample | WheelSample]:
+    def take(self, lidar_frame: str) -> Iterator[Aid]:
         mounts: dict[str, Any] = {}
         while self._messages:
             sensor, message = self._messages.popleft()
             if sensor not in mounts:
-                mounts[sensor] = self._mounts.find(
-                    sensor, lidar_frame, frame_of(sensor, message, self._node.settings.base_frame)
-                )
-            if mounts[sensor] is not None:
-                yield decode_aid(sensor, message, mounts[sensor])
+                frame = frame_of(sensor, message, self._node.settings.base_frame)
+                mounts[sensor] = self._mounts.find(sensor, lidar_frame, frame, needed=sensor != "gnss")
+            yield from decode_aid(sensor, message, mounts[sensor])
 
     def _hear(self, sensor: str, message: Any) -> None:
         self._messages.append((sensor, message))

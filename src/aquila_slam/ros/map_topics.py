@@ -27,7 +27,7 @@ PATH_STEP = 0.2  # m
 
 
 def _grid(header: Header, results: Results) -> OccupancyGrid:
-    grid, message = compose_grid(results.atlas, results.settings), OccupancyGrid(header=header)
+    grid, message = compose_grid(results.atlas), OccupancyGrid(header=header)
     message.info.map_load_time, message.info.resolution = header.stamp, grid.resolution
     message.info.height, message.info.width = grid.cells.shape
     message.info.origin.position.x, message.info.origin.position.y = grid.origin

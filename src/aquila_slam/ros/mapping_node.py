@@ -2,6 +2,8 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
 
 import gtsam  # noqa: F401  # now, since loading it at the first loop closure would stall the pose
 import numpy as np
@@ -21,7 +23,7 @@ from aquila_slam.core.records import Support
 from aquila_slam.mapping.stage import Mapper
 from aquila_slam.outputs.keeper import MapKeeper
 from aquila_slam.outputs.results import Results
-from aquila_slam.outputs.saved_map import saved_map
+from aquila_slam.outputs.saved_map import map_folder, saved_map
 from aquila_slam.ros import conversions
 from aquila_slam.ros.frames import Frames
 from aquila_slam.ros.health import UpstreamTallies, stack_name
@@ -36,7 +38,10 @@ class MappingNode(StageNode):
     def __init__(self) -> None:
         super().__init__("mapping")
         self._mapper, self._between_scans = self._new_mapper(from_here=False), threading.Lock()
-        self._keeper, self._saver = MapKeeper(self.settings), ThreadPoolExecutor(1)
+        self._keeper = (
+            None if self.settings.only_localising else MapKeeper(self._output_folder(), self.settings)
+        )
+        self._saver, self._unsaved = ThreadPoolExecutor(1), ""
         self._frames, self._tallies, self._map_topics = Frames(self), UpstreamTallies(self), map_topics(self)
         self._odometry = self.create_publisher(Odometry, "aquila_slam/odometry", 50)
         self._status, self._status_output = "", self.create_publisher(String, "aquila_slam/status", LATCHED)
@@ -81,7 +86,9 @@ class MappingNode(StageNode):
     def watch(self, silent: bool) -> None:
         super().watch(silent)
         with self._between_scans:
-            quality = Results(self.settings, self.logbook, self._mapper.atlas(complete=False)).quality()
+            quality = Results(self.logbook, self._mapper.atlas(complete=False)).quality()
+        if self._unsaved:
+            self.health.fail("saving", self._unsaved)
         self.health.values["quality"] = quality
         if quality != Quality.GOOD:
             say = self.health.fail if quality == Quality.FAILED else self.health.warn
@@ -99,10 +106,18 @@ class MappingNode(StageNode):
 
     def _snapshot(self, complete: bool) -> Results:
         with self._between_scans:
-            return Results(self.settings, self.logbook.snapshot(), self._mapper.atlas(complete))
+            return Results(self.logbook.snapshot(), self._mapper.atlas(complete))
 
     def _new_mapper(self, from_here: bool) -> Mapper:
         return Mapper(self.settings, saved_map(self.settings), patient=False, from_here=from_here)
+
+    def _output_folder(self) -> Path:
+        """Unless one is given: that of a map that is extended, or else the default, within the namespace."""
+        settings = self.settings
+        if "output_dir" in settings.model_fields_set:
+            return Path(settings.output_dir).expanduser().absolute()
+        default = Path(settings.output_dir, self.get_namespace().strip("/")).expanduser()
+        return (map_folder(settings.map) if settings.extend else default).absolute()
 
     def _say(self, status: str) -> None:
         if status != self._status:
@@ -111,8 +126,8 @@ class MappingNode(StageNode):
 
     def _hint(self, message: PoseWithCovarianceStamped) -> None:
         place, turn = message.pose.pose.position, message.pose.pose.orientation
-        if localiser := self._mapper.localiser:
-            localiser.hint(
+        with self._between_scans:
+            self._mapper.hint(
                 se3.from_quaternion((place.x, place.y, place.z), np.array([turn.x, turn.y, turn.z, turn.w]))
             )
 
@@ -120,27 +135,44 @@ class MappingNode(StageNode):
         while not self.stopping.wait(WATCH_PERIOD / 2):
             for topic in self._map_topics:
                 unchanging = topic.shows_map and self.settings.only_localising
-                edition = (id(self.logbook), 0 if unchanging else len(self.logbook.stamps))
+                edition = (
+                    id(self.logbook),
+                    self._mapper.storey_mark() if unchanging else len(self.logbook.stamps),
+                )
                 if topic.is_due(edition) and (results := self._snapshot(complete=False)).atlas.submaps:
                     topic.publish(results, edition)
 
     def _make_checkpoint(self) -> None:
         if self._checkpoint.done():
-            self._checkpoint = self._saver.submit(lambda: self._save_if_new(self._snapshot(complete=False)))
+            self._checkpoint = self._saver.submit(
+                lambda: self._save_if_new(self._snapshot(complete=False), True)
+            )
 
-    def _save_if_new(self, results: Results) -> None:
-        if not (self.settings.only_localising or self._keeper.has(results)):
-            self._save(results)
+    def _save_if_new(self, results: Results, is_checkpoint: bool = False) -> None:
+        if self._keeper and not self._keeper.has(results):
+            self._save(results, unasked=True, is_checkpoint=is_checkpoint)
 
-    def _save(self, results: Results) -> Trigger.Response:
+    def _save(self, results: Results, unasked: bool = False, is_checkpoint: bool = False) -> Trigger.Response:
         self._tallies.add_to(results.logbook)
+        inputs = {"input": f"ROS 2, {stack_name(self)}"}
         try:
-            folder = self._keeper.save(results, {"input": f"ROS 2, {stack_name(self)}"})
-        except UserError as error:
-            self.health.fail("saving", str(error))
-            return Trigger.Response(success=False, message=str(error))
-        self.get_logger().info(message := f"Saved the map to {folder}")
-        return Trigger.Response(success=True, message=message)
+            with (
+                nullcontext(self._keeper)
+                if self._keeper
+                else MapKeeper(self._output_folder(), self.settings) as keeper
+            ):
+                saved = keeper.save(results, inputs, unasked=unasked, is_checkpoint=is_checkpoint)
+        except Exception as error:  # on this thread it would vanish, and the user would think the map safe
+            self._unsaved = (
+                str(error) if isinstance(error, UserError) else f"The map was not saved: {error!r}"
+            )
+            self.health.fail("saving", self._unsaved)
+            return Trigger.Response(success=False, message=self._unsaved)
+        self._unsaved = ""
+        for note in saved.notes:
+            self.get_logger().warning(note)
+        self.get_logger().info(message := f"Saved the map to {saved.folder}")
+        return Trigger.Response(success=True, message=". ".join([message, *saved.notes]))
 
     async def _save_map(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
         saved, saving = Future(), self._saver.submit(lambda: self._save(self._snapshot(complete=True)))

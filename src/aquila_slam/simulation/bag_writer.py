@@ -20,8 +20,9 @@ from aquila_slam.inputs.radars import RADAR
 from aquila_slam.inputs.storage import known_types
 from aquila_slam.outputs.atomic import staged
 from aquila_slam.outputs.trajectories import write_tum
+from aquila_slam.simulation.gnss import NOISE, T_BASE_ANTENNA
 from aquila_slam.simulation.imu import T_BASE_IMU
-from aquila_slam.simulation.simulator import ImuMessage, LidarMessage, Simulator
+from aquila_slam.simulation.simulator import GnssMessage, ImuMessage, LidarMessage, Simulator
 
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 _NEVER = QosTime(0, 0)
@@ -71,6 +72,10 @@ class Messages:
             "sensor_msgs/Imu", self.header(stamp, "imu"), level, unknown, turning, unstated, felt, unstated
         )
 
+    def fix(self, stamp: float, place: np.ndarray) -> Any:
+        status, covariance = self.make("sensor_msgs/NavSatStatus", 0, 1), NOISE**2 * np.eye(3).ravel()
+        return self.make("sensor_msgs/NavSatFix", self.header(stamp, "gnss"), status, *place, covariance, 2)
+
     def mounts(self, stamp: float, **T_base_sensor: np.ndarray) -> Any:
         transforms = []
         for frame, pose in T_base_sensor.items():
@@ -118,7 +123,8 @@ def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Calla
             )
 
         imu = simulator.has_imu and writer.add_connection("/imu/data", TYPES["imu"], typestore=messages.store)
-        others = {"imu": T_BASE_IMU} if imu else {}
+        gnss = simulator.has_gnss and writer.add_connection("/fix", TYPES["gnss"], typestore=messages.store)
+        others = ({"imu": T_BASE_IMU} if imu else {}) | ({"gnss": T_BASE_ANTENNA} if gnss else {})
         start, T_base_radar = simulator.trajectory().stamps[0], rig.T_base_lidar @ rig.T_lidar_radar
         write(mounts, start, messages.mounts(start, velodyne=rig.T_base_lidar, radar=T_base_radar, **others))
         radar_rows, scans = csv.writer(radar_file), 0
@@ -131,6 +137,8 @@ def _write_messages(simulator: Simulator, bag: Path, truth: Path, on_scan: Calla
                 on_scan()
             elif isinstance(message, ImuMessage):
                 write(imu, message.arrival, messages.imu(message.arrival, message.turn_rate, message.force))
+            elif isinstance(message, GnssMessage):
+                write(gnss, message.arrival, messages.fix(message.arrival, message.place))
             else:
                 write(radar, message.arrival, messages.radar(message.arrival, message.targets))
                 radar_rows.writerows(

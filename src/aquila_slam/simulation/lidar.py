@@ -19,7 +19,7 @@ MIN_RANGE, MAX_RANGE = 0.4, 100.0
 MOVING_SPEED = 0.3  # m/s
 PULSE = (0.15, 1.5)  # m between two surfaces, within which their echoes can blend
 DARK = 20.0  # albedo
-DROP, RAIN_RANGE = -3, 4.0  # what a beam meets in the rain, and the mean m at which it does
+DROP, RAIN_RANGE = -3, 4.0  # what a beam meets in rain or in a puddle; the mean m to a drop
 
 POINT = np.dtype(
     [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("ring", "<u2"), ("time", "<f4")]
@@ -81,6 +81,15 @@ class Lidar:
             azimuth.ravel() < -self.view
         )
         dropped |= _glancing(shapes, rays, lengths, met, rng)
+        if world.puddles:
+            ends = origins + directions * lengths[:, None]
+            wet = np.flatnonzero((met == GROUND) & world.is_wet(ends))
+            mirrored = Rays(
+                ends[wet] + (0, 0, 0.01), directions[wet] * (1, 1, -1), rays.time[wet], rays.luck[wet]
+            )
+            if len(wet):
+                further, behind = cast(shapes, world.terrain, mirrored, MAX_RANGE / 3)
+                lengths[wet], met[wet] = lengths[wet] + further, np.where(behind == NOTHING, NOTHING, DROP)
         if self.rain:
             drops = MIN_RANGE + rng.exponential(RAIN_RANGE, count)
             wet = (rng.random(count) < self.rain) & (drops < lengths)

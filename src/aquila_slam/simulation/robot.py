@@ -28,7 +28,8 @@ class Robot:
         ahead = HALF_WHEELBASE * np.c_[np.cos(route.yaw), np.sin(route.yaw)]
         left = ahead[:, ::-1] * (-1, 1)
         front, back, port, starboard = (
-            ground_height(world.terrain, route.xy + d) for d in (ahead, -ahead, left, -left)
+            np.maximum(ground_height(world.terrain, route.xy + d), world.floor)
+            for d in (ahead, -ahead, left, -left)
         )
         tilt = np.arctan(np.c_[back - front, port - starboard] / (2 * HALF_WHEELBASE))
         hertz, phase = rng.uniform(0.7, 4.0, (3, 3)), rng.uniform(0, 7, (3, 3))

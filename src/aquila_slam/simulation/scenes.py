@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from aquila_slam.simulation import props
+from aquila_slam.simulation.buildings import deck, lift, ring, stairwell
 from aquila_slam.simulation.company import Escort, Group
 from aquila_slam.simulation.props import pick
 from aquila_slam.simulation.route import Driver
@@ -219,6 +220,18 @@ def town(rng: Generator) -> World:
     return world
 
 
+def highway(rng: Generator) -> World:
+    """1 km that never comes back, past trees and sheds."""
+    driver = Driver(rng.uniform(11, 14), response=4.0).wait(0.5)
+    for _ in range(4):
+        driver.straight(170).turn(bend := pick(rng, -1, 1) * rng.uniform(0.3, 0.7), 80 / abs(bend))
+    world = World(rng, driver.route(rng, weave=0.005), rolling(rng, 0.01))
+    world.scatter(props.shed, (30, 50), 14, 35, overrun=30)
+    for make in (props.tree, props.pole, props.bush):
+        world.scatter(make, (80, 140), 6, 25, overrun=30)
+    return world
+
+
 def escort(rng: Generator) -> World:
     """Traffic that pulls away with the robot, each vehicle in its own time."""
     return Escort.drawn(rng)(rng)
@@ -331,5 +344,10 @@ SCENES = {
         grove,
         quay,
         town,
+        highway,
+        stairwell,
+        ring,
+        deck,
+        lift,
     )
 }

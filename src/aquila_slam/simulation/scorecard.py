@@ -43,13 +43,13 @@ class Scorecard:
         return scores | self._labels.scores() | self._tracks.scores() | self._radar_scores()
 
     def map_scores(self) -> dict[str, float | None]:
-        tiles = compose_points(self.pipeline.mapper.atlas())
+        tiles = compose_points(atlas := self.pipeline.mapper.atlas())
         score = MapScore(np.concatenate(list(tiles))[:, :3])
         estimate = Trajectory(*self.pipeline.trajectory())
         stamps, xyz, truth = map(np.concatenate, zip(*self._samples, strict=True))
         places, near = se3.apply_each(estimate.at(stamps), xyz), np.linalg.norm(xyz, axis=1) < GRID_RANGE
         score.add(places, truth)
-        grid = compose_grid(self.pipeline.mapper.atlas(), self.pipeline.settings)
+        grid = compose_grid(atlas)
         return score.scores() | grid_scores(grid, places[near], truth[near])
 
     def _records(self) -> Iterator[Message]:

@@ -9,10 +9,10 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.core.calibration import Calibration
 from aquila_slam.core.errors import UserError
-from aquila_slam.core.records import ImuSample, Message, RadarScan, Rig, Scan
+from aquila_slam.core.records import Fix, ImuSample, Message, RadarScan, Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory
 from aquila_slam.inputs.clouds import scan_from_fields
-from aquila_slam.simulation import radar
+from aquila_slam.simulation import gnss, radar
 from aquila_slam.simulation.imu import T_BASE_IMU, imu_readings
 from aquila_slam.simulation.lidar import SCAN_PERIOD, Lidar
 from aquila_slam.simulation.robot import Robot
@@ -53,6 +53,15 @@ class ImuMessage(NamedTuple):
         return ImuSample(self.arrival, turn @ self.turn_rate, turn @ self.force, origin)
 
 
+class GnssMessage(NamedTuple):
+    arrival: float
+    place: np.ndarray
+    antenna: np.ndarray  # in the LiDAR frame
+
+    def record(self) -> Fix:
+        return Fix(self.arrival, self.place, np.full(2, gnss.NOISE**2), self.antenna)
+
+
 class Simulator:
     """Also a `Recording`, so that a pipeline can be fed from it with no bag between."""
 
@@ -65,6 +74,7 @@ class Simulator:
         duration: float | None = None,
         lidar: Lidar | None = None,
         imu: bool = False,
+        fixes: bool = False,
     ) -> None:
         """`scene` is one of the names in SCENES, or makes a world of its own."""
         scenes, scene = (SCENES, scene) if isinstance(scene, str) else ({"made up": scene}, "made up")
@@ -76,7 +86,7 @@ class Simulator:
         rng = np.random.default_rng([*self._seed, 1])
         self.lidar = lidar or Lidar()
         self.robot = Robot(self.world, rng, self.lidar.heights, self.lidar.tilt, self.lidar.roll)
-        self.has_imu = imu
+        self.has_imu, self.has_gnss = imu, fixes
         density = RADARS[radar_kind]
         self.radar = None if density is None else radar.Radar(*density, delay=rng.uniform(0.02, 0.07))
         stated_mount = radar.as_measured_by_hand(self.robot.T_base_radar, rng)
@@ -101,11 +111,12 @@ class Simulator:
         mount = se3.between(self.robot.T_base_lidar, self.robot.T_base_radar)
         return Calibration(mount, self.radar.delay if self.radar else 0.0)
 
-    def messages(self) -> Iterator[LidarMessage | RadarMessage | ImuMessage]:
+    def messages(self) -> Iterator[LidarMessage | RadarMessage | ImuMessage | GnssMessage]:
         return heapq.merge(
             self._lidar_messages(),
             self._radar_messages(),
             self._imu_messages(),
+            self._gnss_messages(),
             key=lambda message: message.arrival,
         )
 
@@ -126,6 +137,15 @@ class Simulator:
             ):
                 if self._start <= time <= self._end:
                     yield ImuMessage(EPOCH + time, turn_rate, force, mount)
+
+    def _gnss_messages(self) -> Iterator[GnssMessage]:
+        if self.has_gnss:
+            antenna = se3.between(self.robot.T_base_lidar, gnss.T_BASE_ANTENNA)[:3, 3]
+            for time, place in zip(
+                *gnss.gnss_readings(self.robot, np.random.default_rng([*self._seed, 5])), strict=True
+            ):
+                if self._start <= time <= self._end:
+                    yield GnssMessage(EPOCH + time, place, antenna)
 
     def _radar_messages(self) -> Iterator[RadarMessage]:
         rng = np.random.default_rng([*self._seed, 3])

@@ -34,6 +34,14 @@ class World:
         self.wind = 0.0  # m by which foliage sways
         self.gear = np.empty(0, SHAPE)  # the robot's own parts, in its frame
         self.flapping = 0.0  # m by which the last of those swings to each side
+        self.floor = np.full(
+            len(route.xy), -np.inf
+        )  # at each tick, the height of a deck that the robot is on
+        self.machinery: Callable[[float], np.ndarray] = lambda _: np.empty(
+            0, SHAPE
+        )  # doors and lifts, by time
+        self.hole = np.empty((0, 2))  # the corners of an opening in the floor, anticlockwise
+        self.puddles = 0.0  # about the share of the ground that mirrors
         corner, far_corner, spacing = route.xy.min(axis=0) - 110, route.xy.max(axis=0) + 110, 0.5
         x, y = (np.arange(low, high, spacing) for low, high in zip(corner, far_corner, strict=True))
         heights = relief(*np.meshgrid(x, y, indexing="ij"))
@@ -55,8 +63,9 @@ class World:
         shapes["albedo"] = self.rng.uniform(5, 100)
         return shapes
 
-    def place(self, parts: Parts, xy: ArrayLike, yaw: float = 0.0) -> None:
-        base = np.r_[xy, ground_height(self.terrain, np.array([xy]))]
+    def place(self, parts: Parts, xy: ArrayLike, yaw: float = 0.0, level: float | None = None) -> None:
+        """On the terrain, unless a `level` is given."""
+        base = np.r_[xy, ground_height(self.terrain, np.array([xy])) if level is None else level]
         self._fixed = np.concatenate([self._fixed, _placed(self._painted(parts), base, yaw)])
 
     def scatter(
@@ -93,6 +102,12 @@ class World:
         self._mover_parts = np.concatenate([self._mover_parts, shapes])
         self._swing = np.r_[self._swing, swing]
 
+    def is_wet(self, xy: np.ndarray) -> np.ndarray:
+        return (
+            np.cos(0.8 * xy[:, 0] + 1) + np.cos(1.3 * xy[:, 1] + 0.3 * xy[:, 0])
+            > 2 - 2 * np.pi * self.puddles
+        )
+
     def movers_at(self, time: float) -> np.ndarray:
         """The truth about each, but for how many points fall on it."""
         tick, share = divmod(time / MOVER_TICK, 1.0)
@@ -109,7 +124,8 @@ class World:
         parts = self._mover_parts.copy()
         parts["centre"][:, 0] += self._swing * np.sin(2 * np.pi * walked / STRIDE)
         parts["velocity"] = (after - before)[:, :3] / MOVER_TICK
-        return np.concatenate([self._swayed(time), _placed(parts, np.c_[x, y, z], yaw), self._gear_at(time)])
+        movers = _placed(parts, np.c_[x, y, z], yaw)
+        return np.concatenate([self._swayed(time), movers, self.machinery(time), self._gear_at(time)])
 
     def _swayed(self, time: float) -> np.ndarray:
         """Each crown has a pace and a phase of its own."""

@@ -12,10 +12,13 @@ from aquila_slam.core.calibration import BY_EYE, Calibration, mounted_at
 from aquila_slam.core.frame import Frame
 from aquila_slam.core.range_image import locate
 from aquila_slam.core.records import (
+    FIX,
     IMU_SAMPLE,
     LONGEST_SWEEP,
     RADAR_RETURN,
     WHEEL_SAMPLE,
+    Aid,
+    Fix,
     ImuSample,
     RadarScan,
     Rig,
@@ -49,6 +52,7 @@ class Synchronizer:
         self._calibrator: Calibrator | None = None
         self._radar: deque[np.ndarray] = deque(maxlen=RADAR_BUFFER)
         self._imu, self._wheels, self._turns = SampleBuffer(IMU_SAMPLE), SampleBuffer(WHEEL_SAMPLE), Turns()
+        self._fixes: deque[Fix] = deque(maxlen=RADAR_BUFFER)
         self._timeline, self._strange_scans, self._arrivals = Timeline(settings.rate), 0, 0
         self.mount_radar(rig.T_lidar_radar)
 
@@ -73,8 +77,10 @@ class Synchronizer:
             given = Calibration(mounted_at(*settings.radar_mount, like=stated))
         self._calibrator = Calibrator(given) if given and settings.use_radar else None
 
-    def add(self, message: RadarScan | ImuSample | WheelSample) -> None:
-        if isinstance(message, ImuSample):
+    def add(self, message: RadarScan | Aid) -> None:
+        if isinstance(message, Fix):
+            self._fixes.append(message)
+        elif isinstance(message, ImuSample):
             self._imu.add(message)
         elif isinstance(message, WheelSample):
             self._wheels.add(message)
@@ -117,6 +123,7 @@ class Synchronizer:
             radar=radar,
             imu=self._imu.between(start, end),
             wheels=self._wheels.between(start, end),
+            fixes=np.array([tuple(self._fixes.popleft()) for _ in range(len(self._fixes))], FIX),
         )
 
     def leftover_returns(self) -> np.ndarray:

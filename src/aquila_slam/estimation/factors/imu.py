@@ -117,7 +117,9 @@ def imu_factors(frame: Frame, start: float) -> list[Factor]:
     gyro = Gyro(felt, mean_turn_rate(frame), frame.is_steadied)
     gravities = np.linalg.norm(samples["force"].mean(axis=0)) / EARTH
     feels_gravity = 1 / 2 < gravities < 2  # or it is absent, or in another unit
-    return [gyro, Accelerometer(felt, samples["origin"][-1])] if feels_gravity else [gyro]
+    if not feels_gravity or frame.is_enclosed:  # a lift takes the anchors along
+        return [gyro]
+    return [gyro, Accelerometer(felt, samples["origin"][-1])]
 
 
 def covers(samples: np.ndarray, start: float, end: float) -> bool:

@@ -1,0 +1,76 @@
+"""Which voids are drops. A puddle makes them too, but its beams seem to run on through solid ground."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aquila_slam.core.jit import kernel
+from aquila_slam.core.vectors import advance, load, norm
+from aquila_slam.mapping.elevation import HIGHEST_RISE, Elevation
+from aquila_slam.mapping.rasters import Window, widened
+from aquila_slam.mapping.voids import SILENT
+from aquila_slam.mapping.voxel_map import MOST_HITS
+
+CRUST = (0.07, 0.15)  # m under ground that was seen, between which no beam can be
+RIM = 0.3  # m before its end, within which a beam is meeting the far side of a hole
+MIRRORED = 0.15  # the share of its beams that did, above which a hole is a puddle
+FEWEST = 4  # beams, which prove no hole
+# A dark mat loses beams too, and a slope lets shallow ones run on. So those must have swept a broad area.
+STEEP, BROAD = 0.1, 7  # the sine of a beam's dip; cells to each side
+JOINED = 2  # cells to each side, within which voids are of one hole
+
+
+class Holes(NamedTuple):
+    drops: np.ndarray  # cells
+    hollows: np.ndarray  # cells where the ground is not where it should be, if only by a little
+    has_puddles: bool
+
+
+def holes_in(voids: np.ndarray, ground: Elevation, hits: np.ndarray, window: Window, step: float) -> Holes:
+    """`hits` counts the returns from the ground in each cell."""
+    cells = window.index(voids["xyz"])
+    beams = np.bincount(cells, voids["hits"], len(hits))
+    above, depth = voids["xyz"][:, 2] - ground.z[cells], -voids["toward"][:, 2]
+    # Beams that start from a foot or a pallet only come back down to the ground.
+    counted = (np.abs(above) < HIGHEST_RISE) & (depth - above > step / 2) & (ground.gap[cells] < np.inf)
+    beside = (
+        np.arange(-JOINED, JOINED + 1)[:, None] * window.shape[1] + np.arange(-JOINED, JOINED + 1)
+    ).ravel()
+    counted &= np.minimum(beams[cells], MOST_HITS) > hits.take(cells[:, None] + beside, mode="clip").max(
+        axis=1
+    )
+    voids, cells, depth = voids[counted], cells[counted], (depth - above)[counted]
+
+    def painted(chosen: np.ndarray) -> np.ndarray:
+        mask = np.zeros(window.shape, bool)
+        mask.flat[chosen] = True
+        return mask
+
+    if not len(voids):
+        return Holes(painted(cells), painted(cells), False)
+    from scipy import ndimage  # slow to import
+
+    labels = ndimage.label(widened(painted(cells), JOINED))[0]
+    holes, solid = labels.take(cells), np.where(hits > 0, ground.z, -np.inf).reshape(window.shape)
+    mirrored = _through_crust(voids, solid, window.corner, window.size)
+    is_puddle = (np.bincount(holes, mirrored) > MIRRORED * np.bincount(holes))[holes]
+    lengths = np.linalg.norm(voids["toward"], axis=1)
+    is_plain = (lengths < SILENT) & (-voids["toward"][:, 2] > STEEP * lengths)
+    is_broad = np.isin(holes, labels[~widened(labels == 0, BROAD)])
+    deep = ~mirrored & (depth > step) & (is_broad | is_plain)
+    is_drop = (np.bincount(holes, deep * voids["hits"]) > FEWEST)[holes] & ~is_puddle
+    return Holes(painted(cells[is_drop]), painted(cells[~is_puddle]), bool(is_puddle.any()))
+
+
+@kernel
+def _through_crust(voids: np.ndarray, solid: np.ndarray, corner: np.ndarray, size: float) -> np.ndarray:
+    through = np.zeros(len(voids), np.bool_)
+    for number, void in enumerate(voids):
+        length = norm(load(void.toward))
+        for along in np.arange(0.0, length - RIM, size / 2):
+            x, y, z = advance(load(void.xyz), load(void.toward), along / length)
+            row, column = int(y / size - corner[1]), int(x / size - corner[0])
+            if void.xyz[2] - z > 2 * CRUST[1] or not (0 <= row < len(solid) and 0 <= column < solid.shape[1]):
+                break
+            through[number] |= CRUST[0] < solid[row, column] - z < CRUST[1]
+    return through
