@@ -76,19 +76,33 @@ def gnss(seed):
     return "worst error without and with fixes: {:.2f} m and {:.2f} m".format(*worst)
 
 
-def merging(seed):
-    """Two stretches of one drive through a crowd, which share 10 s."""
+def merged(pipelines, simulator):
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, name) for name in "abc"]
-        for folder, start in zip(folders, (0, 15), strict=False):
-            simulator = Simulator("crowd", seed, "none", start, 25)
-            save(drive(simulator, simulator.rig), folder)
+        for pipeline, folder in zip(pipelines, folders, strict=False):
+            save(pipeline, folder)
         start = time.perf_counter()
-        merge_maps(*folders, Settings())
+        try:
+            merge_maps(*folders, Settings())
+        except UserError:
+            return "refused"
         seconds, rows = time.perf_counter() - start, np.loadtxt(folders[2] / "trajectory.tum")
     poses = np.array([se3.from_quaternion(row[1:4], row[4:]) for row in rows])
-    off = errors(Trajectory(rows[:, 0], poses), Simulator("crowd", seed, "none"))
-    return f"worst error {off.max():.3f} m, in {seconds:.1f} s"
+    return f"worst error {errors(Trajectory(rows[:, 0], poses), simulator).max():.3f} m, in {seconds:.1f} s"
+
+
+def merging(seed):
+    """Two stretches of one drive through a crowd, which share 10 s."""
+    parts = (Simulator("crowd", seed, "none", start, 25) for start in (0, 15))
+    return merged((drive(each, each.rig) for each in parts), Simulator("crowd", seed, "none"))
+
+
+def blackout(seed):
+    """The LiDAR is dark for 10 s of a lap through a crowd."""
+    simulator = Simulator("crowd", seed, "none")
+    results = drive((each for each in simulator if not 30 < each.stamp - EPOCH < 40), simulator.rig).results()
+    worst = errors(results.trajectory(), simulator).max()
+    return f"{len(results.atlas.unmerged())} segments left apart, worst error {worst:.3f} m"
 
 
 def aisles(seed):
@@ -100,12 +114,15 @@ def aisles(seed):
         / len(simulator.world.route.yaw)
         * simulator.world.route.duration
     )
-    results = drive(
-        (each for each in simulator if not -4 < each.stamp - turning < 6), simulator.rig
-    ).results()
-    if results.atlas.unmerged():
-        return f"left apart, {results.quality()}"
-    return f"one map, worst error {errors(results.trajectory(), simulator).max():.3f} m"
+    frames = tracked((each for each in simulator if not -4 < each.stamp - turning < 6), simulator.rig)
+    results = mapped(frames).results()
+    said = (
+        "left apart"
+        if results.atlas.unmerged()
+        else f"one map, worst error {errors(results.trajectory(), simulator).max():.3f} m"
+    )
+    parts = [[frame for frame in frames if (frame.stamp > turning) == later] for later in (False, True)]
+    return f"{said}; by merge: {merged(map(mapped, parts), simulator)}"
 
 
 def floors(seed):
@@ -117,11 +134,15 @@ def floors(seed):
         [scan for scan, z in zip(scans, heights, strict=True) if abs(z - floor) < 0.05] for floor in (0, 3)
     )
     said = [f"{len(storeys_of(drive(scans, simulator.rig).results().atlas))} storeys by lift"]
+    first, there = simulator.trajectory().at(np.array([scans[0].stamp, upper[30].stamp])) @ np.linalg.inv(
+        simulator.rig.T_base_lidar
+    )
+    hint = (*se3.between(first, there)[:2, 3], np.pi)
     with tempfile.TemporaryDirectory() as scratch:
         a, b, c = (Path(scratch, name) for name in "abc")
         save(drive(lower, simulator.rig), a)
         save(drive(upper[30:], simulator.rig), b)
-        extended = drive(upper[30:], simulator.rig, Settings(map=str(a), extend=True))
+        extended = drive(upper[30:], simulator.rig, Settings(map=str(a), extend=True, initial_pose=hint))
         for name, job in (
             ("extension", lambda: save(extended, c)),
             ("merge", lambda: merge_maps(a, b, c, Settings())),
@@ -153,14 +174,15 @@ def laps(seed):
                     seconds.append(time.thread_time() - start)
             peak, atlas = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024, pipeline.results().atlas
             lines.append(
-                f"lap {lap + 1}: {len(atlas.submaps)} submaps, {peak} MB, a checkpoint in {max(seconds):.2f} s"
+                f"lap {lap + 1}: {len(atlas.submaps)} submaps, {peak} MB, checkpoint {max(seconds):.2f} s"
             )
             print(lines[-1], flush=True)
     return f"{pipeline.results().quality()}"
 
 
 TRIALS = {
-    each.__name__: each for each in (stairwell, puddles, ring, storeys, gnss, merging, aisles, floors, laps)
+    each.__name__: each
+    for each in (stairwell, puddles, ring, storeys, gnss, merging, blackout, aisles, floors, laps)
 }
 
 if __name__ == "__main__":

@@ -9,11 +9,13 @@ from aquila_slam import Pipeline
 from aquila_slam.core import se3
 from aquila_slam.core.records import Rig, Scan
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
-from aquila_slam.mapping.grid import compose_grid
+from aquila_slam.mapping.grid import UNKNOWN, compose_grid
 from aquila_slam.mapping.points import compose_points
 from aquila_slam.simulation import props
+from aquila_slam.simulation.buildings import furnish
 from aquila_slam.simulation.route import Driver
-from aquila_slam.simulation.simulator import LidarMessage
+from aquila_slam.simulation.simulator import LidarMessage, Simulator
+from aquila_slam.simulation.sites import flat, room
 from aquila_slam.simulation.world import World
 
 
@@ -30,12 +32,13 @@ def ate(pipeline, simulator):
 def maps(pipeline):
     atlas = pipeline.mapper.atlas()
     points = np.concatenate(list(compose_points(atlas)))
-    return np.ascontiguousarray(points[:, :3]), compose_grid(atlas, pipeline.settings)
+    return np.ascontiguousarray(points[:, :3]), compose_grid(atlas)
 
 
 def cells_at(grid, xy):
     columns, rows = ((np.asarray(xy)[:, :2] - grid.origin) / grid.resolution).astype(int).T
-    return grid.cells[rows, columns]
+    padded = np.pad(grid.cells, 1, constant_values=UNKNOWN)
+    return padded[np.clip(rows + 1, 0, len(padded) - 1), np.clip(columns + 1, 0, padded.shape[1] - 1)]
 
 
 def scans_of(messages):
@@ -88,3 +91,22 @@ def square_with(times, places):
         return world
 
     return make
+
+
+def workshop(seed, furniture=0, start=0.0, duration=None):
+    """A short drive down a small room, under a bar at 1.7 m. Its walls are the same whatever is in it."""
+
+    def make(rng):
+        world = World(rng, Driver(2.0).wait(0.5).straight(8).route(rng), flat)
+        room(world, [(-3, -4), (11, -4), (11, 2), (9, 4), (-3, 4)], 2.6)
+        furnish(world, np.random.default_rng(furniture), 10, 8)
+        world.place(props.box(0.2, 8, 0.15, lift=1.7), (7, 0))
+        return world
+
+    return Simulator(make, seed, "none", start, duration)
+
+
+def contents(folder):
+    return {
+        file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()
+    }

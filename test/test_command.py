@@ -4,15 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import assert_refused, command, scans_of
+from helpers import assert_refused, command, contents, scans_of
 
 from aquila_slam import open_recording
-
-
-def contents(folder):
-    return {
-        file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()
-    }
 
 
 @pytest.fixture(scope="module")
@@ -75,13 +69,14 @@ def test_a_second_run_replaces_our_files_and_no_others(output, scans, tmp_path):
     )
     assert command("run", scans, "-o", folder).returncode == 0
     after = contents(folder)
-    assert set(after) == {
+    assert {name for name in after if not name.startswith("earlier/")} == {
         "trajectory.tum",
         "map.pcd",
         "map.yaml",
         "map.pgm",
         "tracks.csv",
         "atlas.npz",
+        "submaps/0000.npz",
         "report.html",
         "summary.json",
         *theirs,

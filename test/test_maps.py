@@ -10,6 +10,7 @@ from aquila_slam.core import se3
 from aquila_slam.core.voxels import thinned
 from aquila_slam.mapping import grid as grids
 from aquila_slam.mapping.grid import FREE, OCCUPIED, UNKNOWN
+from aquila_slam.mapping.keyframing import SPACING
 from aquila_slam.simulation import props, scenes
 from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.scorecard import Scorecard
@@ -51,7 +52,10 @@ def test_the_grid_shows_what_the_robot_would_meet(pipeline):
 
 
 def test_a_revisit_reuses_its_submap_and_overlaps_merge(pipeline):
-    assert len(pipeline.mapper.frames()) == 2
+    assert (
+        pipeline.mapper.atlas().revisiting
+        and len(pipeline.mapper.atlas().graph.keyframes) < 0.7 * 80 / SPACING
+    )
     points = maps(pipeline)[0]
     assert len(thinned(points, 0.1)) > 0.999 * len(points)
 
@@ -59,7 +63,7 @@ def test_a_revisit_reuses_its_submap_and_overlaps_merge(pipeline):
 def test_both_maps_follow_their_submaps(pipeline, monkeypatch):
     before, moved = maps(pipeline)[0], se3.from_parts((30, -7, 0), (0, 0, 0.7))
     for submap in pipeline.mapper._atlas.submaps:
-        monkeypatch.setattr(submap, "T_map_submap", moved @ submap.T_map_submap)
+        monkeypatch.setattr(submap, "frames", moved @ submap.frames)
     after, grid = maps(pipeline)
     assert KDTree(after).query(se3.apply(moved, before))[0].max() < 0.15
     assert (cells_at(grid, se3.apply(moved, line((0, 2, 0), (40, 2, 0)))) == FREE).all()

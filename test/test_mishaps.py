@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ate, command, drive, scans_of
+from helpers import ate, command, contents, drive, scans_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pypcd4 import PointCloud
@@ -75,7 +74,7 @@ def test_after_time_jumps_back_the_robot_is_found_again(simulator, messages):
     stamps = pipeline.trajectory()[0]
     assert len(stamps) > 1.35 * simulator.scan_count and (np.diff(stamps) < 0).sum() == 1
     assert ate(pipeline, simulator) < 0.02
-    assert len(pipeline.mapper.frames()) == 1
+    assert pipeline.mapper.atlas().revisiting and not pipeline.mapper.atlas().unmerged()
 
 
 def test_a_gap_that_ends_somewhere_else_gives_no_false_pose(simulator, messages):
@@ -272,7 +271,7 @@ def test_what_a_kill_leaves_is_completed_or_cleared_by_the_next_use(tmp_path):
 
 def test_a_full_disk_leaves_the_earlier_results_whole(simulation, simulator, messages, tmp_path):
     save(mapped(messages[:20], simulator), tmp_path / "out")
-    before = shutil.copytree(tmp_path / "out", tmp_path / "before")
+    before = contents(tmp_path / "out")
     limited = [
         "prlimit",
         "--fsize=3000000",
@@ -283,6 +282,4 @@ def test_a_full_disk_leaves_the_earlier_results_whole(simulation, simulator, mes
         tmp_path / "out",
     ]
     assert "Cannot write to" in subprocess.run(limited, capture_output=True, text=True, check=False).stderr
-    assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == {
-        file.name: file.read_bytes() for file in before.iterdir()
-    }
+    assert contents(tmp_path / "out") == before

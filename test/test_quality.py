@@ -39,7 +39,7 @@ def shuffled(scans):
 def test_shuffled_scans_fail_and_displace_no_better_map(street, simulation, tmp_path):
     good = command("run", simulation / "bag", "-o", out := tmp_path / "out")
     assert good.returncode == 0 and "Quality: good" in good.stdout
-    before = {file: file.read_bytes() for file in out.iterdir()}
+    before = {file: file.read_bytes() for file in out.iterdir() if file.is_file()}
 
     bad = command("run", folder_of(shuffled(street), tmp_path / "scans"), "-o", out)
     assert bad.returncode == 3 and "Quality: failed" in bad.stdout and "failed/report.html" in bad.stdout
@@ -59,11 +59,11 @@ def test_shuffled_scans_make_no_path(street, tmp_path):
 def test_a_failed_checkpoint_does_not_cost_yesterdays_map(street, tmp_path):
     today = Simulator("still", 3, "none", duration=1)
     save(drive(today, today.rig)[0], tmp_path)
-    yesterday, keeper = (tmp_path / "map.pcd").read_bytes(), MapKeeper(Settings(output_dir=str(tmp_path)))
+    yesterday, keeper = (tmp_path / "map.pcd").read_bytes(), MapKeeper(tmp_path, Settings())
     lost = drive(shuffled(street)[:12])[0]
-    assert keeper.save(lost.results(), {}) == tmp_path / "failed"
+    assert keeper.save(lost.results(), {}).folder == tmp_path / "failed"
     recovered = drive(replace(scan, stamp=number / 5) for number, scan in enumerate(scans_of(today)))[0]
-    assert keeper.save(recovered.results(), {}) == tmp_path
+    assert keeper.save(recovered.results(), {}).folder == tmp_path
     assert [file.read_bytes() for file in tmp_path.glob("earlier/*/map.pcd")] == [yesterday]
 
 
@@ -95,7 +95,7 @@ def test_after_a_loss_it_maps_a_new_segment_and_joins_no_path_to_it(tmp_path):
     assert later.sum() == elsewhere.scan_count - FEW - PATIENCE
     true_step = se3.between(*elsewhere.trajectory().at(stamps[later][[0, -1]]))
     assert np.allclose(se3.between(*poses[later][[0, -1]]), true_step, atol=0.02)
-    assert pipeline.mapper.atlas().linked() == [len(pipeline.mapper.frames()) - 1]
+    assert pipeline.mapper.atlas().linked == pipeline.mapper.atlas().unmerged() == [1]
 
 
 def test_a_few_foreign_scans_get_no_pose_and_cost_nothing_else():

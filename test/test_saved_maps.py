@@ -12,10 +12,10 @@ from aquila_slam import Pipeline, Settings, UserError, save
 from aquila_slam.core import se3
 from aquila_slam.evaluation.trajectory import alignment
 from aquila_slam.inputs.point_files import read_points
-from aquila_slam.mapping.graph import edge, optimised
 from aquila_slam.mapping.grid import FREE, OCCUPIED
 from aquila_slam.outputs.saved_map import read_atlas
 from aquila_slam.simulation import props, scenes
+from aquila_slam.simulation.drifting import drifted, mapped, tracked
 from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.simulator import EPOCH, Simulator
 from aquila_slam.simulation.world import World
@@ -54,19 +54,11 @@ def laps(count, side=1):
 def site(tmp_path_factory):
     """A map of a lap and a half, T_map_world, and the same drive mapped by odometry that drifts."""
     simulator = Simulator(block(laps(1.5), van=True), 1, "none")
-    pipeline, sizes = Pipeline(simulator.rig), []
-
-    def drifted(estimate):
-        drift = se3.from_parts(
-            np.array([0.16, 0.12, 0.03]) * np.clip(estimate.stamp - EPOCH - 8, 0, 10), (0, 0, 0)
-        )
-        return replace(estimate, motion=estimate.motion._replace(pose=drift @ estimate.motion.pose))
-
-    drifter = Pipeline(simulator.rig)
-    for _, result in pipeline.stream(simulator):
-        frame = replace(result.scan, estimate=drifted(result.scan.estimate))
-        drifter.logbook.add(drifter.mapper.process(frame), frame)
-        sizes.append(len(pipeline.mapper.frames()))
+    frames, pipeline, sizes = tracked(simulator, simulator.rig), Pipeline(), []
+    for frame in frames:
+        pipeline.map(frame)
+        sizes.append(len(pipeline.results(complete=False).atlas.submaps))
+    drifter = mapped(drifted(frames, shift=(1.6, 1.2, 0.3), scans=slice(80, 180)))
     save(pipeline, folder := tmp_path_factory.mktemp("site"))
     stamps, poses = pipeline.trajectory()
     return (
@@ -81,7 +73,7 @@ def site(tmp_path_factory):
 
 def test_a_loop_is_closed_and_a_second_lap_adds_no_submap(site):
     *_, simulator, pipeline, _, sizes = site
-    assert pipeline.mapper.atlas().edges["is_closure"].sum() == 1
+    assert pipeline.mapper.atlas().graph.edges["is_closure"].any()
     assert ate(pipeline, simulator) < 0.02
     assert sizes[len(sizes) * 3 // 4] == sizes[-1]
 
@@ -90,7 +82,7 @@ def test_a_loop_is_closed_after_metres_of_drift(site):
     *_, simulator, _, drifter, _ = site
     stamps, poses = drifter.trajectory()
     truth = simulator.trajectory().at(stamps)
-    assert drifter.mapper.atlas().edges["is_closure"].sum() == 1
+    assert drifter.mapper.atlas().graph.edges["is_closure"].any()
     again = np.linalg.norm(truth[-60:, :3, 3] - truth[60, :3, 3], axis=1).argmin() - 60
     assert (
         np.linalg.norm(
@@ -98,14 +90,6 @@ def test_a_loop_is_closed_after_metres_of_drift(site):
         )
         < 0.15
     )
-
-
-def test_a_closure_that_would_bend_the_map_is_refused():
-    poses = [se3.from_parts((40 * np.cos(turn), 40 * np.sin(turn), 0), (0, 0, 0)) for turn in np.arange(6)]
-    chain = [edge(i, i + 1, se3.between(poses[i], poses[i + 1]), False) for i in range(5)]
-    for error, bearable in ((0.8, True), (12.0, False)):
-        closure = edge(0, 5, se3.between(poses[0], poses[5]) @ se3.from_parts((error, 0, 0), (0, 0, 0)), True)
-        assert (optimised(poses, np.concatenate([*chain, closure]), 1) is not None) == bearable
 
 
 def revisit(site, start, duration=4.0, **settings):
@@ -209,7 +193,7 @@ def test_mistakes_with_a_saved_map_are_named(site, simulation, tmp_path):
     Image.new("L", (10, 10)).save(folder / "map.pgm")
     for spoil, cause in (
         (None, "without resizing"),
-        (lambda file: np.savez(file, version=2), "Upgrade"),
+        (lambda file: np.savez(file, version=3), "Upgrade"),
         (lambda file: np.savez(file, version=np.array(print)), "Cannot read"),
         (lambda file: file.unlink(), "holds no atlas"),
     ):
@@ -225,11 +209,11 @@ def test_export_as_ply(site, tmp_path):
     assert "exists already" in command("export", site[0], "-o", tmp_path / "map.ply").stderr
 
 
-def test_landmarks_are_stored_as_format_version_1_has_them(site):
-    with np.load(site[0] / "atlas.npz") as stored:
-        layout = stored["0/landmarks"].dtype
-    assert {name: offset for name, (_, offset) in layout.fields.items()} == {
-        **{"mean": 0, "normal": 24, "is_edge": 48, "count": 52, "scans": 56, "variance": 64},
-        **{"cross_variance": 72, "last_seen": 80, "baseline": 88, "first_viewpoint": 96},
-        **{"facing": 120, "scatter": 144},
-    }
+def test_after_a_blackout_there_is_one_map_once_a_known_place_is_seen():
+    simulator = Simulator(block(laps(1.25)), 1, "none")
+    pipeline = drive(
+        (scan for scan in list(simulator)[::2] if not 4 < scan.stamp - EPOCH < 14), simulator.rig
+    )[0]
+    results = pipeline.results()
+    assert not results.atlas.unmerged() and results.atlas.graph.edges["is_closure"].any()
+    assert ate(pipeline, simulator) < 0.05

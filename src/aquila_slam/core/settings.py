@@ -54,7 +54,7 @@ class Settings(BaseModel):
     map: str = Field(default="", description="An earlier run's folder, to localise in.")
     extend: bool = Field(default=False, description="Whether to go on mapping in that map.")
     max_change: float = Field(
-        default=0.12, gt=0, le=1, description="If a larger share of a saved map is gone, it is another place."
+        default=0.07, gt=0, le=1, description="If a larger share of a saved map is gone, it is another place."
     )
     initial_pose: tuple[float, float, float] | None = Field(
         default=None,

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from aquila_slam.core import se3
 from aquila_slam.core.jit import cache_root, compiled_mark
 from aquila_slam.core.records import ImuSample, Message, RadarScan, Rig, Scan
 from aquila_slam.core.settings import Settings
+from aquila_slam.mapping.graph import REGISTRATION
 from aquila_slam.mapping.grid import compose_grid
 from aquila_slam.mapping.keyframe import Keyframe
 from aquila_slam.mapping.places import Bounds, recognise
@@ -38,7 +40,11 @@ def warm_up(last_stage: str = STAGES[-1]) -> None:
         step |= {"segmentation": pipeline.segment, "doppler": pipeline.track, "mapping": pipeline.feed}
         result = [step[last_stage](message) for message in _drive()][-1]
         if isinstance(result, Result):
-            list(compose_points(atlas := pipeline.mapper.atlas()))
+            atlas = pipeline.mapper.atlas()
+            atlas.add_keyframe(se3.from_parts((2, 0, 0), (0, 0, 0)), REGISTRATION)
+            atlas.adopt(atlas.graph.with_poses(atlas.graph.poses @ atlas.graph.poses))  # so that it bends
+            atlas.active.poses_in_map(atlas.graph.poses)
+            list(compose_points(atlas))
             compose_grid(atlas)
             recognise(Keyframe.of(result.scan), atlas.submaps, {0: Bounds(np.eye(4))})
             compiled_mark().touch()
@@ -51,6 +57,7 @@ def _drive() -> Iterator[Message]:
     for stamp in np.arange(SCANS) / 10:
         place = np.array([SPEED * stamp, 0.0, 0.0])
         reach = ((np.sign(sight) * HALF_ROOM - place) / sight).min(axis=1, keepdims=True)
+        reach[(azimuth < 0.5) & (elevation < -0.2)] *= 1.5  # a hole in the floor
         ranges = (HALF_ROOM[0] - place[0]) / np.cos(bearings)
         for instant in stamp + np.arange(-2, 3) / 50:
             yield ImuSample(instant, np.zeros(3), np.zeros(3), np.zeros(3))

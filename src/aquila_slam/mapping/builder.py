@@ -47,11 +47,12 @@ class Builder:
         submap, pose = atlas.active, atlas.anchor.T_submap_odom @ keyframe.motion.pose
         submap.change()
         step, slope = settings.min_obstacle_height, settings.max_slope
-        submap.voids.add(voids := voids_in(view, frame.T_ground_lidar, pose, step, slope))
+        voids, sinking = voids_in(view, frame.T_ground_lidar, pose, step, slope)
+        submap.voids.add(voids)
         self._clear(view, pose, atlas.T_map_odom @ keyframe.motion.pose, len(voids) > FEW_VOIDS)
 
         kept = np.flatnonzero((static | (frame["suspect"] > 0)) & (ranges < settings.map_range))
-        voxels, is_sure = as_voxels(sweep._replace(xyz=xyz), height, kept, view, pose), static[kept]
+        voxels, is_sure = as_voxels(sweep._replace(xyz=xyz), height, kept, view, sinking, pose), static[kept]
         submap.voxels.add(voxels.compress(is_sure))
         self._withheld.add(submap, voxels.compress(~is_sure), frame["suspect"][kept[~is_sure]])
         self._withheld.restore(frame.standing)

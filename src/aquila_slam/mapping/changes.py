@@ -34,10 +34,15 @@ class Change(NamedTuple):
         return self.kept >= FEWEST and self.share <= share
 
 
-def change_between(before: Submap, after: Submap) -> Change:
+def change_among(pairs: list[tuple[Submap, Submap]]) -> Change:
+    """Each way round."""
+    return Change.summed(_change_between(*pair[::way]) for pair in pairs for way in (1, -1))
+
+
+def _change_between(before: Submap, after: Submap) -> Change:
     """Where the graph has them."""
     surface = before.surface()
-    places = before.to_map(surface.places(np.flatnonzero(_tall(surface))))
+    places = before.to_map(surface.places(np.flatnonzero(_firm(surface))))
     middle = after.frames[len(after.frames) // 2]
     return _looked_for(se3.apply(np.linalg.inv(middle), places), after.surface())
 
@@ -48,20 +53,17 @@ def change_since_saved(submap: Submap) -> Change:
         return Change()
     before, now = submap.as_saved, submap.surface()
     in_view = before.window.sampled(submap.crossed.read(), free_space.CELL) == free_space.NOW
-    return _looked_for(before.places(np.flatnonzero(_tall(before) & widened(in_view, SLACK))), now)
+    return _looked_for(before.places(np.flatnonzero(_firm(before) & widened(in_view, SLACK))), now)
 
 
 def _looked_for(places: np.ndarray, surface: Surface) -> Change:
     """Given the places on the ground where obstacles stood."""
-    cells = surface.window.index(places[np.abs(surface.height_of(places)) < HIGHEST_RISE])
-    gone = surface.is_free() & ~widened(surface.cells == Cell.OBSTACLE, SLACK)
-    return Change(int(gone.take(cells).sum()), int(widened(_tall(surface), SLACK).take(cells).sum()))
+    cells = surface.window.cell_of(places[np.abs(surface.height_of(places)) < HIGHEST_RISE])
+    kept = widened(surface.cells == Cell.OBSTACLE, SLACK).take(cells)
+    return Change(int(((surface.cells.take(cells) == Cell.GROUND) & ~kept).sum()), int(kept.sum()))
 
 
-def _tall(surface: Surface) -> np.ndarray:
-    """The cells of obstacles that no error in a pose could make of the ground."""
-    tall = np.zeros(surface.window.shape, bool)
-    tall.flat[
-        surface.window.index(surface.obstacles[surface.obstacles[:, 2] - surface.floors > HIGHEST_RISE])
-    ] = True
-    return tall
+def _firm(surface: Surface) -> np.ndarray:
+    firm = np.zeros(surface.window.shape, bool)
+    firm.flat[surface.window.cell_of(surface.obstacles[surface.is_firm])] = True
+    return firm

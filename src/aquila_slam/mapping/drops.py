@@ -1,5 +1,6 @@
 """Which voids are drops. A puddle makes them too, but its beams seem to run on through solid ground."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,21 @@ from aquila_slam.mapping.voxel_map import MOST_HITS
 
 CRUST = (0.07, 0.15)  # m under ground that was seen, between which no beam can be
 RIM = 0.3  # m before its end, within which a beam is meeting the far side of a hole
-MIRRORED = 0.15  # the share of its beams that did, above which a hole is a puddle
+FOLLOWED = 6.0  # m along a beam
+MOSTLY = 1.5  # times as many
 FEWEST = 4  # beams, which prove no hole
 # A dark mat loses beams too, and a slope lets shallow ones run on. So those must have swept a broad area.
 STEEP, BROAD = 0.1, 7  # the sine of a beam's dip; cells to each side
 JOINED = 2  # cells to each side, within which voids are of one hole
+
+
+class Fate(IntEnum):
+    """Of a beam, after its void."""
+
+    OPEN_AIR = 0
+    STOPPED = 1  # by the hole's far side
+    UNDER = 2  # ground, as it could be through an opening in a floor
+    THROUGH = 3  # the crust
 
 
 class Holes(NamedTuple):
@@ -28,7 +39,7 @@ class Holes(NamedTuple):
 
 def holes_in(voids: np.ndarray, ground: Elevation, hits: np.ndarray, window: Window, step: float) -> Holes:
     """`hits` counts the returns from the ground in each cell."""
-    cells = window.index(voids["xyz"])
+    cells = window.cell_of(voids["xyz"])
     beams = np.bincount(cells, voids["hits"], len(hits))
     above, depth = voids["xyz"][:, 2] - ground.z[cells], -voids["toward"][:, 2]
     # Beams that start from a foot or a pallet only come back down to the ground.
@@ -51,26 +62,39 @@ def holes_in(voids: np.ndarray, ground: Elevation, hits: np.ndarray, window: Win
     from scipy import ndimage  # slow to import
 
     labels = ndimage.label(widened(painted(cells), JOINED))[0]
-    holes, solid = labels.take(cells), np.where(hits > 0, ground.z, -np.inf).reshape(window.shape)
-    mirrored = _through_crust(voids, solid, window.corner, window.size)
-    is_puddle = (np.bincount(holes, mirrored) > MIRRORED * np.bincount(holes))[holes]
+    holes, covered = labels.take(cells), ~widened(~widened((hits > 0).reshape(window.shape), JOINED), JOINED)
+    solid = np.where(covered, ground.z.reshape(window.shape), -np.inf)
+    fates = _fates(voids, solid, window.corner, window.size)
+    open_air, stopped, under, through = (np.bincount(holes, fates == each)[holes] for each in Fate)
+    is_puddle = (under + through > MOSTLY * (open_air + stopped)) & (through > 2 * MOSTLY * stopped)
     lengths = np.linalg.norm(voids["toward"], axis=1)
     is_plain = (lengths < SILENT) & (-voids["toward"][:, 2] > STEEP * lengths)
     is_broad = np.isin(holes, labels[~widened(labels == 0, BROAD)])
-    deep = ~mirrored & (depth > step) & (is_broad | is_plain)
+    deep = (fates != Fate.THROUGH) & (depth > step) & (is_broad | is_plain)
     is_drop = (np.bincount(holes, deep * voids["hits"]) > FEWEST)[holes] & ~is_puddle
     return Holes(painted(cells[is_drop]), painted(cells[~is_puddle]), bool(is_puddle.any()))
 
 
 @kernel
-def _through_crust(voids: np.ndarray, solid: np.ndarray, corner: np.ndarray, size: float) -> np.ndarray:
-    through = np.zeros(len(voids), np.bool_)
+def _fates(voids: np.ndarray, solid: np.ndarray, corner: np.ndarray, size: float) -> np.ndarray:
+    fates = np.zeros(len(voids), np.int64)
     for number, void in enumerate(voids):
         length = norm(load(void.toward))
-        for along in np.arange(0.0, length - RIM, size / 2):
+        for along in np.arange(0.0, min(length + size, FOLLOWED), size / 2):
             x, y, z = advance(load(void.xyz), load(void.toward), along / length)
             row, column = int(y / size - corner[1]), int(x / size - corner[0])
-            if void.xyz[2] - z > 2 * CRUST[1] or not (0 <= row < len(solid) and 0 <= column < solid.shape[1]):
+            if not (0 <= row < len(solid) and 0 <= column < solid.shape[1]):
                 break
-            through[number] |= CRUST[0] < solid[row, column] - z < CRUST[1]
-    return through
+            depth = solid[row, column] - z
+            if (
+                length > SILENT and along > RIM and depth > -np.inf
+            ):  # a hole's far side would have returned it
+                fates[number] = Fate.THROUGH.value
+                break
+            if depth > CRUST[0]:
+                fate = (
+                    Fate.STOPPED if along > length - RIM else Fate.THROUGH if depth < CRUST[1] else Fate.UNDER
+                )
+                fates[number] = fate.value
+                break
+    return fates

@@ -10,6 +10,7 @@ from aquila_slam.core.jit import inlined, kernel
 ROUGHNESS = (0.06, 0.004)  # m, and more for each m from which a voxel was seen
 UNDER_WHEELS = 0.3  # m by which the ground may lie off where the mount has it
 WIDEST_GAP, HIGHEST_RISE = 12.0, 0.5  # m, across ground that was not seen
+STEP, GRADE = 0.1, 0.03  # m, and more for each m of a gap that is too wide to hide a ramp
 MARGIN = 6  # cells round the window, which stay empty
 
 
@@ -63,7 +64,9 @@ def grow_ground(
                 found.gap[other] - (size / 2 if queue else -size), WIDEST_GAP
             ):
                 continue
-            number = _ground_in(voxels, first[other], following, z, min(slope * gap, HIGHEST_RISE))
+            number = _ground_in(
+                voxels, first[other], following, z, min(slope * gap, STEP + GRADE * gap, HIGHEST_RISE)
+            )
             if number >= 0:
                 # Half of each rise, so that the face of a kerb is no stair up it.
                 found.z[other] = voxels[number].xyz[2] if gap else (z + voxels[number].xyz[2]) / 2
@@ -81,14 +84,14 @@ def _ground_in(voxels: np.ndarray, number: int, following: np.ndarray, z: float,
     """Of a cell's voxels, the one that best continues the ground at `z`, if any does.
 
     The `leeway` is only for those that their own scans took for ground. Across a gap, a ring on a wall
-    would pass for it.
+    would pass for it, and so would what a puddle shows.
     """
     best, least = -1, math.inf
     while number >= 0:
         voxel = voxels[number]
         off, rough = abs(voxel.xyz[2] - z), ROUGHNESS[0] + ROUGHNESS[1] * voxel.nearest
         if voxel.height == 0:
-            fits = off < rough + leeway and not (voxel.upright and leeway > ROUGHNESS[0])
+            fits = off < rough + leeway and not ((voxel.upright or voxel.sunken) and leeway > ROUGHNESS[0])
         else:
             fits = off < ROUGHNESS[0] and not voxel.upright
         if fits and off + rough < least:

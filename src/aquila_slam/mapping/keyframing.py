@@ -66,7 +66,7 @@ class Keyframer:
             result = keyframe.registered_to(atlas.active, expected)
             if result.fit > CONVINCING:
                 # One scan's registration is noisier than the odometry, which drifts only slowly.
-                step = se3.log(se3.between(expected, result.T_submap_lidar)) / REANCHORING
+                step = se3.log(se3.between(expected, result.T_submap_lidar)) / 2
                 T_submap_odom = expected @ se3.exp(step) @ np.linalg.inv(keyframe.motion.pose)
                 atlas.anchor, self._confirmed_at = (
                     atlas.anchor._replace(T_submap_odom=T_submap_odom),

@@ -8,7 +8,7 @@ import numpy as np
 from aquila_slam.core import se3
 from aquila_slam.mapping.atlas import Atlas, SubmapAnchor
 from aquila_slam.mapping.background import BackgroundJob
-from aquila_slam.mapping.changes import Change, change_between
+from aquila_slam.mapping.changes import change_among
 from aquila_slam.mapping.graph import HEADROOM, UNKNOWN, Graph
 from aquila_slam.mapping.keyframe import Keyframe
 from aquila_slam.mapping.keyframing import NEARBY, SPACING
@@ -19,9 +19,13 @@ from aquila_slam.mapping.submap import RADIUS
 DEVIATIONS = 4.0  # of drift, within which a place is looked for
 NO_DRIFT = (0.25, 0.01)  # m and rad, within which a fit at the expected place needs no search
 AGREEING = (0.2, 0.01)  # m and rad, between two candidates
-LONGEST_REST = 5  # keyframes between searches of the whole map that keep failing
+SEARCHED = 8  # submaps for each keyframe, on average, once searches of the whole map keep failing
+DISTINCT = (0.4, 5.0)  # a rival's fit; above that, how many times as much it must leave unexplained
 OFF_THE_LIFT = 10.0  # m to drive before a floor is judged, since lobbies are all alike
-SAME_DAY = 0.4  # of `max_change`: what can have gone within one drive
+SAME_DAY, LOOK_ALIKE = (
+    0.05,
+    0.015,
+)  # the shares of a place that may differ: within a drive, and among its like
 
 
 class Outcome(NamedTuple):
@@ -46,7 +50,7 @@ class LoopCloser:
                 self._take(outcome.graph, outcome.anchor, keyframe)
         if self._job.busy:
             return
-        rest = min(self._failures, LONGEST_REST) if self._is_adrift() else 1
+        rest = min(self._failures, len(atlas.submaps) / SEARCHED) if self._is_adrift() else 1
         if (is_urgent and self._is_adrift()) or math.dist(position, self._tried_at) > SPACING * max(rest, 1):
             self._tried_at = position
             if bounds := self._bounds(keyframe):
@@ -121,9 +125,15 @@ def has_priors(graph: Graph) -> bool:
 
 
 def attempt(
-    keyframe: Keyframe, atlas: Atlas, bounds: dict[int, Bounds], earlier: SubmapAnchor | None
+    keyframe: Keyframe,
+    atlas: Atlas,
+    bounds: dict[int, Bounds],
+    earlier: SubmapAnchor | None,
+    across_a_guess: float = LOOK_ALIKE,
 ) -> Outcome | None:
-    """`earlier` is what the attempt before this one found."""
+    """`earlier` is what the attempt before this one found. Where only a guess leads to a place, any
+    like it would do as well, and so a share of only `across_a_guess` may differ.
+    """
     expected = _as_expected(keyframe, atlas, bounds)
     if not (candidate := expected or recognise(keyframe, atlas.submaps, bounds)):
         return None
@@ -132,6 +142,9 @@ def attempt(
     T_map_lidar = submap.frame_at(found[:3, 3]) @ found
     if not expected and _may_be_another_storey(keyframe, atlas, candidate, bounds[candidate.submap]):
         return None
+    is_guess, rival = bounds[candidate.submap].height == np.inf, candidate.rival
+    if is_guess and rival > DISTINCT[0] and 1 - rival < DISTINCT[1] * (1 - candidate.result.fit):
+        return None  # the true place need not be in the map, and then its twin would have no rival as good
     if not earlier:
         return Outcome(anchor)
     before = earlier.T_submap_odom @ keyframe.motion.pose
@@ -143,7 +156,11 @@ def attempt(
     T_map_new = T_map_lidar @ np.linalg.inv(atlas.T_map_odom @ keyframe.motion.pose) @ poses[atlas.keyframe]
     if not (graph := closed(atlas.graph, old, atlas.keyframe, np.linalg.inv(poses[old]) @ T_map_new)):
         return None
-    return Outcome(anchor, graph) if expected or _is_unchanged(atlas, graph, old) else Outcome(anchor)
+    tolerance = atlas.settings.max_change if old < atlas.graph.fixed > 1 else SAME_DAY
+    tolerance = across_a_guess if is_guess else tolerance
+    return (
+        Outcome(anchor, graph) if expected or _is_unchanged(atlas, graph, old, tolerance) else Outcome(anchor)
+    )
 
 
 def _as_expected(keyframe: Keyframe, atlas: Atlas, bounds: dict[int, Bounds]) -> Candidate | None:
@@ -172,12 +189,12 @@ def _may_be_another_storey(keyframe: Keyframe, atlas: Atlas, candidate: Candidat
     lower = submap if rise < 0 else atlas.active
     surface, xyz = lower.surface(), lower.voxels.standing()["xyz"]
     at_that_height = np.abs(surface.height_of(xyz) - abs(rise) + HEADROOM / 2) < HEADROOM / 2
-    roofed = np.unique(surface.window.index(xyz[at_that_height]))
+    roofed = np.unique(surface.window.cell_of(xyz[at_that_height]))
     return 4 * surface.is_free().take(roofed).sum() > surface.is_free().sum()
 
 
-def _is_unchanged(atlas: Atlas, graph: Graph, old: int) -> bool:
-    """Whether what the old submaps show still stands in the new ones, once the loop is closed."""
+def _is_unchanged(atlas: Atlas, graph: Graph, old: int, tolerance: float) -> bool:
+    """Whether the old submaps and the new show the same things, once the loop is closed."""
     owners = atlas.graph.keyframes["submap"]
     own, others = (
         set(owners[each.path < RADIUS].tolist()) for each in (atlas.reach, atlas.graph.reach_from(old))
@@ -185,5 +202,4 @@ def _is_unchanged(atlas: Atlas, graph: Graph, old: int) -> bool:
     for submap in atlas.submaps:
         submap.follow(graph.poses)
     pairs = [(atlas.submaps[before], atlas.submaps[after]) for before in others - own for after in own]
-    most = atlas.settings.max_change * (1.0 if old < atlas.graph.fixed > 1 else SAME_DAY)
-    return not pairs or Change.summed(change_between(*pair) for pair in pairs).is_within(most)
+    return not pairs or change_among(pairs).is_within(tolerance)

@@ -11,7 +11,7 @@ MARK = np.dtype([("xyz", "f4", 3), ("toward", "f4", 3), ("hits", "f4")])
 
 class Marks:
     def __init__(self, marks: np.ndarray | None = None) -> None:
-        self._batches = (np.empty(0, MARK) if marks is None else marks,)
+        self._batches: tuple[np.ndarray, ...] = (np.empty(0, MARK) if marks is None else marks,)
 
     def add(self, marks: np.ndarray) -> None:
         if len(marks):

@@ -11,11 +11,12 @@ from aquila_slam.core.records import FEATURE
 from aquila_slam.core.tables import table
 from aquila_slam.estimation.gate import FEW
 from aquila_slam.mapping.atlas import Atlas, SubmapAnchor
-from aquila_slam.mapping.changes import Change, change_between
+from aquila_slam.mapping.changes import change_among
 from aquila_slam.mapping.graph import GUESS
 from aquila_slam.mapping.keyframe import LANDMARK_RANGE, Keyframe
 from aquila_slam.mapping.keyframing import SPACING
-from aquila_slam.mapping.loops import attempt, bounds_for
+from aquila_slam.mapping.loops import LOOK_ALIKE, attempt, bounds_for
+from aquila_slam.mapping.places import CONVINCING, Bounds, recognise
 from aquila_slam.mapping.submap import RADIUS, Submap
 
 STRIDE = 3  # keyframes between searches
@@ -26,6 +27,7 @@ def merged(first: Atlas, second: Atlas) -> Atlas | None:
     """In the first's frame, or None if no place is surely in both. Both are used up."""
     atlas, start, submaps = _side_by_side(first, second), len(first.graph.keyframes), len(first.submaps)
     apart, as_saved, earlier = atlas.graph, atlas.graph.poses, None
+    tolerance = atlas.settings.max_change  # until the second map shows that its places look alike
     for number in range(start, len(apart.keyframes)):
         if not earlier and (number - start) % STRIDE:
             continue
@@ -34,14 +36,17 @@ def merged(first: Atlas, second: Atlas) -> Atlas | None:
         atlas.tie(SubmapAnchor(index, own_pose @ np.linalg.inv(as_saved[number])), number, revisiting=False)
         keyframe = Keyframe(_seen_from(submap, own_pose), Motion.steady(as_saved[number].copy()), np.eye(4))
         bounds = {other: each for other, each in bounds_for(atlas, keyframe).items() if other < submaps}
-        outcome = attempt(keyframe, atlas.snapshot(), bounds, earlier) if bounds else None
+        if earlier and atlas.graph is apart:
+            own = recognise(
+                keyframe, atlas.submaps, dict.fromkeys(range(submaps, len(atlas.submaps)), Bounds(np.eye(4)))
+            )
+            tolerance = tolerance if own and own.rival < CONVINCING else LOOK_ALIKE
+        outcome = attempt(keyframe, atlas.snapshot(), bounds, earlier, tolerance) if bounds else None
         earlier = outcome.anchor if outcome and not outcome.graph else None
         if outcome and outcome.graph:
             is_first = atlas.graph is apart
             atlas.adopt(outcome.graph)
-            if is_first and not _agree(
-                atlas.submaps[:submaps], atlas.submaps[submaps:], atlas.settings.max_change
-            ):
+            if is_first and not _agree(atlas.submaps[:submaps], atlas.submaps[submaps:], tolerance):
                 atlas.adopt(apart)
     atlas.untie()
     return None if atlas.graph is apart else atlas
@@ -82,12 +87,10 @@ def _seen_from(submap: Submap, pose: np.ndarray) -> np.ndarray:
 
 
 def _agree(these: list[Submap], those: list[Submap], max_change: float) -> bool:
-    """Wherever they overlap, and each way round."""
+    """Wherever they overlap."""
     pairs = [
         (one, other)
         for one, other in itertools.product(these, those)
         if np.linalg.norm(one.frames[0, :3, 3] - other.frames[0, :3, 3]) < 2 * RADIUS
     ]
-    return all(
-        Change.summed(change_between(*pair[::way]) for pair in pairs).is_within(max_change) for way in (1, -1)
-    )
+    return change_among(pairs).is_within(max_change)

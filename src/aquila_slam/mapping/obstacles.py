@@ -44,11 +44,12 @@ def heights_of(
 def in_the_way(
     voxels: np.ndarray, cells: np.ndarray, is_in_band: np.ndarray, shape: tuple[int, int]
 ) -> np.ndarray:
-    """Their numbers. One return with no other near it is dust, or the corner of a mover."""
+    """Their numbers. A return or two, never repeated, is dust or the corner of a mover."""
     struck = np.flatnonzero(is_in_band)
     odds = np.bincount(cells[struck], voxels["odds"][struck], shape[0] * shape[1])
     beside = (np.arange(-1, 2)[:, None] * shape[1] + np.arange(-1, 2)).ravel()
-    return struck[odds[cells[struck, None] + beside].sum(axis=1) > FIRST_HIT]
+    is_repeated = odds[cells[struck]] > FIRST_HIT
+    return struck[is_repeated | (odds[cells[struck, None] + beside].sum(axis=1) > 2 * FIRST_HIT)]
 
 
 @kernel
@@ -66,3 +67,21 @@ def too_steep(z: np.ndarray, is_ground: np.ndarray, size: float, slope: float) -
                         squared += min(ahead**2, behind**2) * (ahead * behind > 0)
                 steep[row, column] = math.sqrt(squared) > slope * reach * size
     return steep
+
+
+@kernel
+def hidden_steps(z: np.ndarray, is_ground: np.ndarray, size: float, step: float, slope: float) -> np.ndarray:
+    """Narrow gaps along the rows, across which the ground falls too steeply: as a kerb's shadow."""
+    hidden = np.zeros(z.shape, np.bool_)
+    for row in range(len(z)):
+        last = -1
+        for column in range(z.shape[1]):
+            if is_ground[row, column]:
+                if (
+                    last >= 0
+                    and (column - last) * size < VOUCHED
+                    and abs(z[row, column] - z[row, last]) > max(step, slope * (column - last) * size)
+                ):
+                    hidden[row, last + 1 : column] = True
+                last = column
+    return hidden

@@ -8,7 +8,8 @@ from aquila_slam.mapping.graph import REGISTRATION, UNKNOWN, Graph, is_guess
 
 STRAIN = 6.0  # standard deviations in all, beyond which a closure would bend the map
 SLOPE = 0.1  # rad, by which the map's own frame may be off level
-HELD = 1e-5  # m and rad
+HELD = 1e-4  # m and rad
+MOST_ROUNDS, SETTLED = 20, 1e-3
 ROTATION_FIRST = np.ix_(*[np.r_[3:6, :3]] * 2)  # as GTSAM has it
 
 
@@ -45,15 +46,24 @@ def optimised(graph: Graph) -> Graph:
             gtsam.BetweenFactorPose3(*edge["ends"].tolist(), gtsam.Pose3(edge["T_first_second"]), noise)
         )
     zenith, huber = gtsam.Unit3(np.array([0.0, 0.0, 1.0])), gtsam.noiseModel.mEstimator.Huber(1.0)
-    for index in np.flatnonzero(keyframes["up_information"]):
+    for index in np.flatnonzero(keyframes["up_information"]).tolist():
         noise = sigmas(np.full(2, keyframes["up_information"][index] ** -0.5))
         factors.add(gtsam.AttitudeFactorPose3(index, zenith, noise, gtsam.Unit3(keyframes["up"][index])))
-    for index, fix in zip(with_fixes, fixes, strict=True):
+    for index, fix in zip(with_fixes.tolist(), fixes, strict=True):
         noise = sigmas(keyframes["fix_information"][index][[0, 0, 1]] ** -0.5)
         robust = gtsam.noiseModel.Robust.Create(huber, noise)
         factors.add(gtsam.GPSFactorArm(index, fix, keyframes["antenna"][index], robust))
 
-    best = gtsam.LevenbergMarquardtOptimizer(factors, guess).optimize()
+    # Damping would stall it: the edges are a million times as stiff as the fixes.
+    parameters = gtsam.GaussNewtonParams()
+    parameters.setLinearSolverType("MULTIFRONTAL_QR")
+    solver = gtsam.GaussNewtonOptimizer(factors, guess, parameters)
+    for _ in range(MOST_ROUNDS):
+        before = solver.error()
+        solver.iterate()
+        if abs(solver.error() - before) < SETTLED:
+            break
+    best = solver.values()
     *poses, T_level_map = (np.ascontiguousarray(best.atPose3(i).matrix()) for i in range(origin + 1))
     poses = [se3.orthonormal(se3.between(T_level_map, pose)) for pose in poses]
     graph = graph.with_poses(np.array([*graph.poses[: graph.fixed], *poses[graph.fixed :]]))

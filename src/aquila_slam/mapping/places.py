@@ -32,6 +32,7 @@ MARGIN = (1.5, 0.04)  # a rival must leave this many times as much unexplained, 
 class Candidate(NamedTuple):
     submap: int
     result: RegistrationResult
+    rival: float = 0.0  # the fit of the next best place
 
 
 class Bounds(NamedTuple):
@@ -77,7 +78,9 @@ def recognise(
         default=0.0,
     )
     alone = 1 - rival > MARGIN[0] * (1 - best.result.fit) + MARGIN[1]
-    return best if best.result.fit > CONVINCING and best.result.pinned and alone else None
+    return (
+        best._replace(rival=rival) if best.result.fit > CONVINCING and best.result.pinned and alone else None
+    )
 
 
 def _probes(keyframe: Keyframe) -> np.ndarray:
@@ -92,7 +95,7 @@ def _peaks(
 ) -> list[tuple[int, np.ndarray]]:
     """Scores, each with a T_submap_lidar."""
     robot = submap.locate(bounds.T_map_robot)
-    trodden, reach = submap.keyframe_poses[:, :2, 3], bounds.reach + CELL
+    trodden, reach = submap.keyframe_poses[:, :2, 3], max(bounds.reach, CELL)
     low = np.maximum(trodden.min(axis=0) - OFF_TRACK, robot[:2, 3] - reach)
     high = np.minimum(trodden.max(axis=0) + OFF_TRACK, robot[:2, 3] + reach)
     margin = int(LANDMARK_RANGE / CELL) + 2

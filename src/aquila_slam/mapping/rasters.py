@@ -43,7 +43,7 @@ class Window(NamedTuple):
         columns, rows = np.floor([each.max() / size for each in xy.T]).astype(int) + margin + 1 - low
         return Window(low, (int(rows), int(columns)), size)
 
-    def index(self, xyz: np.ndarray) -> np.ndarray:
+    def cell_of(self, xyz: np.ndarray) -> np.ndarray:
         """Each place's cell, flat. What lies outside falls on the rim."""
         columns, rows = (
             np.clip(np.floor(xyz[:, axis] / self.size).astype(np.int64) - self.corner[axis], 0, length - 1)

@@ -46,7 +46,7 @@ def storeys_of(atlas: Atlas) -> list[Storey]:
             floor = np.sort(z[under[parted]])[-FEWEST // 2]
             limits += [ceiling - CLEARANCE, floor + CLEARANCE]
         under = under[~parted]
-    storeys = [Storey(*map(float, ends)) for ends in np.reshape([*limits, math.inf], (-1, 2))]
+    storeys = [Storey(low, high) for low, high in np.reshape([*limits, math.inf], (-1, 2)).tolist()]
     return [_with_wings(atlas, storey, stacked) for storey in storeys] if len(storeys) > 1 else storeys
 
 

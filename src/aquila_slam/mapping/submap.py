@@ -11,10 +11,9 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.core.vectors import advance, dot, load, scale, store, subtract, transform
 from aquila_slam.estimation.local_map import LocalMap
 from aquila_slam.mapping import free_space, wake
-from aquila_slam.mapping.graph import HEADROOM
 from aquila_slam.mapping.marks import Marks
-from aquila_slam.mapping.rasters import Raster
-from aquila_slam.mapping.surface import Surface, surface_of
+from aquila_slam.mapping.rasters import Raster, widened
+from aquila_slam.mapping.surface import Cell, Surface, surface_of
 from aquila_slam.mapping.voxel_map import VoxelMap
 
 RADIUS = 25.0  # m from its origin, within which the sensor adds to it
@@ -76,9 +75,10 @@ class Submap:
         voxels, surface = self.voxels.standing(), self.surface()
         if not surface.has_puddles:
             return voxels
-        depth = -surface.height_of(voxels["xyz"])
-        covered = surface.is_free().take(surface.window.index(voxels["xyz"]))
-        return voxels.compress(~covered | (depth < self._settings.min_obstacle_height) | (depth > HEADROOM))
+        is_closed = (surface.cells == Cell.OBSTACLE) | surface.is_free()
+        covered = widened(is_closed, 1).take(surface.window.cell_of(voxels["xyz"]))
+        is_under = surface.height_of(voxels["xyz"]) < -self._settings.min_obstacle_height
+        return voxels.compress(~(covered & is_under & voxels["sunken"]))
 
     def follow(self, poses: np.ndarray) -> None:
         """Given those of all the graph's keyframes."""

@@ -10,8 +10,9 @@ from aquila_slam.core.settings import Settings
 from aquila_slam.mapping import free_space
 from aquila_slam.mapping.drops import holes_in
 from aquila_slam.mapping.elevation import HIGHEST_RISE, MARGIN, ROUGHNESS, grow_ground
-from aquila_slam.mapping.obstacles import NEAR, heights_of, in_the_way, too_steep
+from aquila_slam.mapping.obstacles import NEAR, heights_of, hidden_steps, in_the_way, too_steep
 from aquila_slam.mapping.rasters import Window, widened
+from aquila_slam.mapping.voxel_map import SUREST
 
 PASSAGE = 2  # cells to each side of the robot's middle, that its own passage shows to be free
 EDGE_WIDTH, EDGE_REACH = 2, 5  # cells: out from the ground, and along it from a drop
@@ -36,6 +37,7 @@ class Surface(NamedTuple):
     levels: np.ndarray  # the ground's z in each, in centimetres
     obstacles: np.ndarray  # the places of voxels
     floors: np.ndarray  # the z of the ground under each of those
+    is_firm: np.ndarray  # of each: seen often and from near, and higher than an error in a pose
     has_puddles: bool
 
     def places(self, chosen: np.ndarray) -> np.ndarray:
@@ -43,7 +45,7 @@ class Surface(NamedTuple):
         return self.window.centres(chosen, self.levels.take(chosen) * CENTIMETRE)
 
     def height_of(self, xyz: np.ndarray) -> np.ndarray:
-        return xyz[:, 2] - self.levels.take(self.window.index(xyz)) * CENTIMETRE
+        return xyz[:, 2] - self.levels.take(self.window.cell_of(xyz)) * CENTIMETRE
 
     def is_free(self) -> np.ndarray:
         return (self.cells == Cell.GROUND) | (self.cells == Cell.BRIDGED)
@@ -55,9 +57,11 @@ def surface_of(
     """`trail` has the places under the robot, and `crossed` the cells that beams have passed over."""
     voxels, step = voxels.compress(voxels["nearest"] <= free_space.FREE_RANGE), settings.min_obstacle_height
     xyz, size = np.ascontiguousarray(voxels["xyz"]), max(settings.voxel_size, free_space.CELL)
-    window = Window.round(np.r_[xyz, trail, np.zeros((1, 3), np.float32)][:, :2], size, MARGIN + PASSAGE + 1)
-    shape, cells = window.shape, window.index(xyz)
-    ground = grow_ground(voxels, cells, trail, window.index(trail), shape, size, settings.max_slope)
+    window = Window.round(
+        np.r_[xyz, voids["xyz"], trail, np.zeros((1, 3), np.float32)][:, :2], size, MARGIN + PASSAGE + 1
+    )
+    shape, cells = window.shape, window.cell_of(xyz)
+    ground = grow_ground(voxels, cells, trail, window.cell_of(trail), shape, size, settings.max_slope)
     hits, nearest = (
         np.append(voxels[name], np.uint8(none)).take(ground.voxel)
         for name, none in (("hits", 0), ("nearest", 255))
@@ -67,29 +71,44 @@ def surface_of(
     struck = in_the_way(voxels, cells, (heights > step) & (heights < settings.robot_height), shape)
 
     z, trodden = ground.z.reshape(shape), np.zeros(shape, bool)
-    trodden.flat[window.index(trail)] = True
+    trodden.flat[window.cell_of(trail)] = True
     seen = (hits > 0).reshape(shape) & ~holes.drops
     near, crossed = seen & (nearest < NEAR).reshape(shape), window.sampled(crossed, free_space.CELL) > 0
+    is_sunken = np.append(voxels["sunken"], False).take(ground.voxel).reshape(shape)
     state = np.zeros(shape, np.uint8)
     state[widened(seen, 1)] = Cell.BRIDGED
-    state[widened(holes.hollows, 1) & ~seen] = Cell.VOID
+    unseen = widened(~widened(seen, 1), 1)  # but for mere pinholes in the ground
+    state[widened(holes.hollows, 1) & unseen] = Cell.VOID
     if not holes.has_puddles:
         below = cells[(xyz[:, 2] < ground.z[cells] - HIGHEST_RISE) & (ground.gap[cells] < np.inf)]
         state.flat[below[state.take(below) == Cell.UNKNOWN]] = Cell.VOID
     state[near | widened(trodden, PASSAGE)] = Cell.GROUND
     state.flat[cells[struck]] = Cell.OBSTACLE
-    bridged = (_bridgeable(state, z, size) | (state == Cell.BRIDGED)) & (crossed | seen)
+    bridged = (_bridgeable(state, z, size) | (state == Cell.BRIDGED)) & (crossed | seen & ~is_sunken)
 
     state[state < Cell.GROUND] = Cell.UNKNOWN
     state[bridged] = Cell.BRIDGED
-    unsure = widened(~widened(seen, 1), 1) & (state < Cell.GROUND)  # but for mere pinholes in the ground
+    unsure = unseen & (state < Cell.GROUND)
     state[unsure & widened(holes.drops, 1)] = Cell.VOID
     state[unsure & widened(holes.drops, EDGE_REACH) & widened(near, EDGE_WIDTH)] = Cell.EDGE
-    state[too_steep(z, near, size, settings.max_slope) & (state != Cell.OBSTACLE)] = Cell.EDGE
+    limits = size, step, settings.max_slope
+    steps = hidden_steps(z, near, *limits) | hidden_steps(z.T.copy(), near.T.copy(), *limits).T
+    state[(steps | too_steep(z, near, size, settings.max_slope)) & (state != Cell.OBSTACLE)] = Cell.EDGE
     floors = xyz[struck, 2] - heights[struck]
     z.flat[cells[struck]] = floors
+    is_firm = (
+        (heights[struck] > HIGHEST_RISE)
+        & (voxels["odds"][struck] == SUREST)
+        & (voxels["nearest"][struck] < NEAR)
+    )
     return Surface(
-        window, state, np.rint(z / CENTIMETRE).astype(np.int16), xyz[struck], floors, holes.has_puddles
+        window,
+        state,
+        np.rint(z / CENTIMETRE).astype(np.int16),
+        xyz[struck],
+        floors,
+        is_firm,
+        holes.has_puddles,
     )
 
 

@@ -19,34 +19,42 @@ STRIDE = 0.5  # m, over which a slope is measured
 
 def voids_in(
     view: View, T_ground_lidar: np.ndarray, T_submap_lidar: np.ndarray, step: float, slope: float
-) -> np.ndarray:
-    """Marks at the places, each with the way from there to the beam's end.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Marks at the places, each with the way from there to the beam's end,
+    and the range at which each beam is under the ground.
 
     A beam with no return counts only if its ring mostly does return from the ground, as no ring does that
     glances off a polished floor.
     """
-    voids, rings, returned = _walk(view.beams, T_ground_lidar, step, slope)
+    sinking = np.full(view.beams.shape, np.inf, np.float32)
+    voids, rings, returned = _walk(view.beams, T_ground_lidar, step, slope, sinking)
     silent = np.bincount(rings[rings >= 0], minlength=len(returned))
     voids = voids[(rings < 0) | (returned > silent)[rings]]
     T_submap_ground = T_submap_lidar @ np.linalg.inv(T_ground_lidar)
     voids["xyz"] = se3.apply(T_submap_ground, np.ascontiguousarray(voids["xyz"]))
     voids["toward"] = voids["toward"] @ T_submap_ground[:3, :3].T
-    return voids
+    return voids, sinking
 
 
 @kernel
 def _walk(
-    beams: np.ndarray, T_ground_lidar: np.ndarray, step: float, steepest: float
+    beams: np.ndarray, T_ground_lidar: np.ndarray, step: float, steepest: float, sinking: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Outward along each column, until the ground ends.
+    """Outward along each column. No void is marked beyond a return that is not on its ground.
 
     Gives the voids, the ring of each that had no return or else -1, and how often each ring met the ground.
     """
     rows, sensor = beams.shape[1], load(T_ground_lidar[:3, 3])
-    voids, rings, returned, count = np.empty(COLUMNS, MARK), np.empty(COLUMNS, np.int64), np.zeros(rows), 0
+    voids, rings, returned, count = (
+        np.empty(beams.size, MARK),
+        np.empty(beams.size, np.int64),
+        np.zeros(rows),
+        0,
+    )
     for column in range(COLUMNS):
         cosine, sine = math.cos((column + 0.5) * COLUMN_ANGLE), math.sin((column + 0.5) * COLUMN_ANGLE)
-        reach, z, slope, stride_reach, stride_z, follows_ground = 0.0, 0.0, 0.0, 0.0, 0.0, False
+        reach, z, slope, stride_reach, stride_z = 0.0, 0.0, 0.0, 0.0, 0.0
+        follows_ground, is_unbroken = False, True
         for number in range(rows):
             row = number if T_ground_lidar[2, 2] > 0 else rows - 1 - number
             beam = beams[column, row]
@@ -54,24 +62,29 @@ def _walk(
             way = rotate(T_ground_lidar, (level * cosine, level * sine, np.float64(beam.rise)))
             outward, falling = math.hypot(way[0], way[1]), min(slope, 0.0)
             crossing = (z - falling * reach - sensor[2]) / (way[2] - falling * outward)
-            if not 0 < crossing * outward < REACH:
+            if crossing <= 0:
                 break
-            if beam.range == 0 and not (follows_ground and _is_silent(beams, column, row)):
-                follows_ground = False
+            unnoticed = step / 2 + UNEVEN * (crossing * outward - reach)
+            sinking[column, row] = crossing - unnoticed / (way[2] - falling * outward)
+            may_mark = is_unbroken and crossing * outward < REACH
+            is_lost, follows_ground = may_mark and follows_ground and _is_silent(beams, column, row), False
+            if beam.range == 0 and not is_lost:
                 continue
             length = beam.range or crossing + 2 * SILENT
             run, height = length * outward - reach, sensor[2] + length * way[2]
-            if z + falling * run - height > step / 2 + UNEVEN * (crossing * outward - reach):
-                store(voids[count].xyz, advance(sensor, way, crossing))
-                store(voids[count].toward, scale(way, length - crossing))
-                voids[count].hits, rings[count], count = 1.0, -1 if beam.range else row, count + 1
-                break
-            if height - z > min(step / 2 + steepest * run, step + max(slope, 0.0) * run + UNEVEN * run):
-                break
-            reach, z, follows_ground = reach + run, height, True
-            returned[row] += 1
-            if reach - stride_reach > STRIDE:
-                slope, stride_reach, stride_z = (z - stride_z) / (reach - stride_reach), reach, z
+            if length > sinking[column, row]:
+                is_unbroken = follows_ground = is_lost  # over water, each further beam is lost too
+                if may_mark:
+                    store(voids[count].xyz, advance(sensor, way, crossing))
+                    store(voids[count].toward, scale(way, length - crossing))
+                    voids[count].hits, rings[count], count = 1.0, -1 if beam.range else row, count + 1
+            elif height - z > min(step / 2 + steepest * run, step + (max(slope, 0.0) + UNEVEN) * run):
+                is_unbroken = False
+            else:
+                reach, z, follows_ground = reach + run, height, True
+                returned[row] += 1
+                if reach - stride_reach > STRIDE:
+                    slope, stride_reach, stride_z = (z - stride_z) / (reach - stride_reach), reach, z
     return voids[:count], rings[:count], returned
 
 

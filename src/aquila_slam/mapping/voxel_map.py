@@ -33,6 +33,7 @@ VOXEL = np.dtype(
         ("odds", "i1"),  # it is gone once they are zero
         ("batch", "u1"),  # the last addition that hit it, so that a scan counts once
         ("upright", "?"),  # it has been seen with something straight above or below it
+        ("sunken", "?"),  # only by beams that had gone under the ground before it
     ]
 )
 HEIGHT_STEP = 0.04  # m
@@ -42,7 +43,12 @@ Suspects = tuple[np.ndarray, np.ndarray, np.ndarray]  # the voxels to check: num
 
 @kernel
 def as_voxels(
-    sweep: Sweep, height: np.ndarray, kept: np.ndarray, view: View, T_submap_lidar: np.ndarray
+    sweep: Sweep,
+    height: np.ndarray,
+    kept: np.ndarray,
+    view: View,
+    sinking: np.ndarray,
+    T_submap_lidar: np.ndarray,
 ) -> np.ndarray:
     """The `kept` points, as voxels of one hit each. The sweep is deskewed, and made the view."""
     voxels, (columns, ranges) = np.empty(len(kept), VOXEL), locate(sweep.xyz)
@@ -53,6 +59,7 @@ def as_voxels(
         voxel.odds, voxel.batch = FIRST_HIT, 0
         voxel.height = min(max(np.rint(height[i] / HEIGHT_STEP), -127), 127)
         voxel.upright = _is_upright(view.beams[columns[i]], sweep.beam[i])
+        voxel.sunken = ranges[i] > sinking[columns[i], sweep.beam[i]]
     return voxels
 
 
@@ -147,6 +154,7 @@ def _absorb(voxel: Record, addition: Record, is_news: bool) -> None:
         min(voxel.odds + HIT * is_news, SUREST),
     )
     voxel.upright |= addition.upright
+    voxel.sunken &= addition.sunken
     if addition.nearest < voxel.nearest or (addition.nearest == voxel.nearest and addition.height == 0):
         voxel.height, voxel.nearest = addition.height, addition.nearest
 

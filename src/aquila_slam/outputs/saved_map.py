@@ -65,6 +65,9 @@ def write_map(draft: Path, atlas: Atlas) -> list[Sheet]:
     }
     edits = np.concatenate(atlas.edits)[::-1]
     latest = np.sort(np.unique(edits[["xyz", "size"]], return_index=True)[1])
+    images: dict[str, Any] = {
+        f"grid_{number}": np.frombuffer(each.deflated, np.uint8) for number, each in enumerate(sheets)
+    }
     np.savez(
         draft / ATLAS_FILE,
         version=VERSION,
@@ -73,7 +76,7 @@ def write_map(draft: Path, atlas: Atlas) -> list[Sheet]:
         edges=graph.edges,
         earth=np.empty((0, 4, 4)) if graph.T_earth_map is None else graph.T_earth_map[None],
         edits=edits[latest][::-1],
-        **{f"grid_{number}": np.frombuffer(each.deflated, np.uint8) for number, each in enumerate(sheets)},
+        **images,
     )
     (draft / SUBMAPS).mkdir()
     for index, submap in enumerate(atlas.submaps):

@@ -33,33 +33,33 @@ def first_ground(sweep: Sweep, T_base_lidar: np.ndarray | None) -> tuple[np.ndar
     """The map frame's T_map_lidar, the LiDAR's height above the ground, and whether that is known."""
     image = range_image(sweep)
     if T_base_lidar is not None:
-        plane = _lowest_plane(sweep, image, T_base_lidar[2, :3].copy(), is_level=True)
-        return (
-            T_base_lidar,
-            plane.height if plane else max(float(T_base_lidar[2, 3]), 0.1),
-            bool(plane or T_base_lidar[2, 3] > 0.1),
-        )
+        mounted = float(T_base_lidar[2, 3])
+        plane = _lowest_plane(sweep, image, T_base_lidar[2, :3].copy(), MAX_SLOPE)
+        if plane and plane.height > mounted - 2 * ON_PLANE:  # a robot's frame is never under the ground
+            return T_base_lidar, plane.height, True
+        return T_base_lidar, max(mounted, 0.1), mounted > 0.1
     upward = UNSEEN.up
     plane = _lowest_plane(sweep, image, upward) or UNSEEN
     # Every beam that points at the ground returns. If the first ring sees sky instead, we may be upside down.
     first_ring, last_ring = np.count_nonzero(image.range[[0, -1]], axis=1)
     if first_ring < SKYWARD * last_ring and (overhead := _lowest_plane(sweep, image, -upward)):
         plane = overhead if overhead.merit > CLEARLY * max(plane.merit, 10) else plane
-    return se3.levelling(plane.up, plane.height), plane.height, plane is not UNSEEN
+    if plane is UNSEEN:  # the ground is no higher than the lowest returns
+        height = max(USUAL_HEIGHT, -float(np.percentile(sweep.xyz[:, 2], 0.5)))
+        return se3.levelling(upward, height), height, False
+    return se3.levelling(plane.up, plane.height), plane.height, True
 
 
-def _lowest_plane(sweep: Sweep, image: RangeImage, up: np.ndarray, is_level: bool = False) -> Plane | None:
+def _lowest_plane(sweep: Sweep, image: RangeImage, up: np.ndarray, tilt: float = MAX_TILT) -> Plane | None:
     """Ground is not the largest level plane, which may be a table. It has nothing beneath it, or else it
     is level and surrounds the robot, as the top of a dock does.
     """
     features = ring_features(image, up) if has_rings(image) else scattered_features(sweep, up)[0]
-    level = features[features["normal"] @ up > np.cos(MAX_SLOPE if is_level else MAX_TILT)]
+    level = features[features["normal"] @ up > np.cos(tilt)]
     points = image.xyz[image.range > 0][::7]
     points = points[np.linalg.norm(points, axis=1) < 15.0]
-    columns, ranges = locate(points)
-    sectors, drops = columns * SECTORS // COLUMNS, points @ up / ranges
-    is_nearest = drops < drops.min(initial=0) / 2  # of the beams that point down, the steeper half
-    best, most = None, -np.inf
+    sectors = locate(level["point"].astype(np.float32))[0] * SECTORS // COLUMNS
+    best, most = None, 0.0
     for seed in level[:: len(level) // CANDIDATES + 1]:
         normal, centre = seed["normal"], seed["point"]
         for tolerance in (3 * ON_PLANE, ON_PLANE):
@@ -71,10 +71,7 @@ def _lowest_plane(sweep: Sweep, image: RangeImage, up: np.ndarray, is_level: boo
         else:
             heights = (points - centre) @ normal
             on_plane = np.abs(heights) < ON_PLANE
-            surrounds = (
-                normal @ up > np.cos(MAX_SLOPE)
-                and len(np.unique(sectors[on_plane & is_nearest])) > SECTORS / 2
-            )
+            surrounds = normal @ up > np.cos(MAX_SLOPE) and len(np.unique(sectors[on])) > SECTORS / 2
             merit = on_plane.sum() - (0 if surrounds else 3 * (heights < -0.25).sum())
             if merit > most and centre @ normal < 0:
                 best, most = Plane(normal, float(-centre @ normal), merit), merit

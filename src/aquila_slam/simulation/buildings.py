@@ -1,5 +1,7 @@
 """Indoor scenes for the map: a stairwell, a ring corridor, a parking deck and a lift."""
 
+import itertools
+
 import numpy as np
 from numpy.random import Generator
 
@@ -109,8 +111,8 @@ def lift(rng: Generator, stops: tuple[int, ...] = (0, 1), length: float = 18.0) 
     ]
     shaft = [(length, -car / 2), (length + car, -car / 2), (length + car, car / 2), (length, car / 2)]
     for outline in (corners, shaft):
-        for ends in zip(outline, outline[1:], strict=False):
-            wall(world, *ends, top)
+        for start, end in itertools.pairwise(outline):
+            wall(world, start, end, top)
     for storey in range(max(stops) + 1):
         slab(world, (-4, -width / 2), (length + 0.1, width / 2), (storey + 1) * STOREY)
         furnish(world, rng, length, width, storey * STOREY)

@@ -26,14 +26,16 @@ def mapped(frames: Iterable[Frame], settings: Settings | None = None) -> Pipelin
     return pipeline
 
 
-def drifted(frames: list[Frame], shift: ArrayLike = (0, 0, 0), turn: ArrayLike = (0, 0, 0)) -> list[Frame]:
-    """By the end: a shift, and a rotation vector that turns the path as it goes, along the map's axes."""
+def drifted(
+    frames: list[Frame], shift: ArrayLike = (0, 0, 0), turn: ArrayLike = (0, 0, 0), scans: slice = slice(None)
+) -> list[Frame]:
+    """Over those `scans`: a shift, and a rotation vector that turns the path, along the map's axes."""
     latest = {each.stamp: each for frame in frames for each in (frame.estimate, *frame.revised)}
     poses = np.array([latest[frame.stamp].motion.pose for frame in frames])
+    steps = np.zeros(len(frames))
+    steps[scans] = np.r_[0, se3.steps(poses)][scans]
     error, result = np.eye(4), []
-    for frame, pose, share in zip(
-        frames, poses, np.r_[0, steps := se3.steps(poses)] / steps.sum(), strict=True
-    ):
+    for frame, pose, share in zip(frames, poses, steps / steps.sum(), strict=True):
         here = se3.from_parts((error @ pose)[:3, 3], (0, 0, 0))
         error = (
             here
