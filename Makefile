@@ -7,13 +7,13 @@ BIN := .venv/bin
 PEERS := .cache/peers
 ROS := .cache/ros
 
-.PHONY: demo test lint kernels test-core test-ros benchmark
+.PHONY: demo test lint kernels test-core test-ros test-exhaustive benchmark
 
 demo: .venv/installed
 	$(BIN)/aquila-slam demo -o out/demo
 
 # The nodes' tests mostly wait, so the long installation and the lint run beside them.
-test: .venv/installed $(ROS)/installed
+test:
 	$(MAKE) --jobs 2 --output-sync test-ros lint kernels
 	$(MAKE) test-core
 
@@ -28,6 +28,9 @@ kernels: .venv/installed-dev
 
 test-core: lint kernels
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-exhaustive: kernels
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m exhaustive
 
 # On community builds of ROS 2 from PyPI. In a real ROS workspace, `pytest test/ros` is enough.
 test-ros: $(ROS)/installed

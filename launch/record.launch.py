@@ -1,4 +1,4 @@
-"""Record what `aquila-slam run` needs: the LiDAR, the radar, tf, and any wheel odometry or gyro."""
+"""Record what `aquila-slam run` needs: the LiDAR, the radar, tf, and any wheel odometry, IMU or GNSS."""
 
 import time
 
@@ -11,6 +11,7 @@ TOPICS = {
     "radar_topic": "/from_can_bus",
     "wheel_topic": "/odom",
     "imu_topic": "/imu",
+    "gnss_topic": "/fix",
 }
 TIME_TO_CLOSE = "60"  # s
 

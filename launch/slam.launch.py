@@ -34,7 +34,10 @@ SETTINGS = {
     "calibration": ("", "A calibration.yaml to start from."),
     "map": ("", "An earlier run's folder, to localise in."),
     "extend": ("false", "Go on mapping in that map."),
-    "output_dir": ("", "Where save_map and Ctrl-C write the map. Empty: ~/aquila_slam_maps."),
+    "output_dir": (
+        "",
+        "Where save_map and Ctrl-C write the map. Empty: ~/aquila_slam_maps, or the map that is extended.",
+    ),
 }
 OTHERS = {
     "params_file": (str(SHARE / "config" / "vlp16_esr.yaml"), "A YAML file of settings."),

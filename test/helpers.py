@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from aquila_slam import Pipeline
 from aquila_slam.core import se3
@@ -17,6 +18,10 @@ from aquila_slam.simulation.route import Driver
 from aquila_slam.simulation.simulator import LidarMessage, Simulator
 from aquila_slam.simulation.sites import flat, room
 from aquila_slam.simulation.world import World
+
+
+def exhaustive(*values):
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
 
 
 def drive(messages, rig=None, settings=None, keep=lambda result: result):

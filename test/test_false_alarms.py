@@ -47,6 +47,21 @@ def test_parked_cars_passed_at_speed_stay_and_the_traffic_goes():
     assert called[truth["class"] == PointClass.MOVING].mean() > 0.9
 
 
+def test_a_parked_car_that_a_track_has_spread_over_is_given_back():
+    """In its first second, the network takes the car for a mover, a piece at a time."""
+    simulator = Simulator("street", 1000, duration=4)
+    pipeline, frames = drive(simulator, simulator.rig, keep=lambda result: result.scan)
+
+    def on_car(xyz):
+        return (np.abs(xyz - (-2, -5.8, 0.8)) < (2.2, 1.0, 0.5)).all(axis=1)
+
+    early, late = (
+        each.moving[on_car(se3.apply(each.estimate.motion.pose, each.deskewed))]
+        for each in (frames[8], frames[-1])
+    )
+    assert early.mean() > 0.5 > late.mean() and on_car(maps(pipeline)[0]).sum() > 200
+
+
 def test_rails_and_the_edge_of_a_drop_give_no_track():
     simulator = Simulator("quay", 1, duration=10)
     assert not len(simulator.world.movers_at(0))

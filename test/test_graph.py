@@ -9,7 +9,7 @@ from helpers import ate, drive, scans_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aquila_slam import Settings, open_recording, save
+from aquila_slam import open_recording, save
 from aquila_slam.core import se3
 from aquila_slam.core.records import FIX
 from aquila_slam.mapping.drift import usual_drift
@@ -40,12 +40,6 @@ def test_a_ring_corridor_closes_after_half_a_metre_of_drift():
     simulator = Simulator("ring", 2, "none")
     pipeline = mapped(drifted(tracked(scans_of(simulator)[::2], simulator.rig), shift=(0.4, 0.3, 0)))
     assert ate(pipeline, simulator) < 0.03
-
-
-def test_the_real_loop_closes_after_two_metres_of_drift(real):
-    frames = tracked(open_recording(real("vlp16-car-loop") / "scans", Settings()))
-    ends = [mapped(each).trajectory()[1][-1] for each in (frames, drifted(frames, (1.6, 1.2, 0)))]
-    assert np.linalg.norm((ends[0] - ends[1])[:3, 3]) < 0.2
 
 
 def test_a_closure_that_would_bend_the_map_is_refused():

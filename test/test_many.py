@@ -36,6 +36,7 @@ def test_a_failed_recording_does_not_end_the_rest(recordings, tmp_path):
     assert_only_the_broken_one_failed(command("run", *recordings, "-o", tmp_path / "out"), tmp_path / "out")
 
 
+@pytest.mark.exhaustive
 def test_nor_does_a_worker_that_a_cluster_loses(recordings, tmp_path):
     def kill_one_at_work():
         deadline = time.monotonic() + 60

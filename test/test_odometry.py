@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ate, drive, remounted, scans_of
+from helpers import ate, drive, exhaustive, remounted, scans_of
 
 from aquila_slam.core import se3
 from aquila_slam.core.records import ImuSample, Rig, WheelSample
@@ -210,7 +210,7 @@ def test_a_thin_cloud_with_no_rings():
     assert pipeline.results().quality() == "good" and ate(pipeline, simulator) < 0.03
 
 
-@pytest.mark.parametrize(("scene", "seed"), [("crowd", 1), ("crowd", 2), ("warehouse", 3)])
+@pytest.mark.parametrize(("scene", "seed"), [("crowd", 1), exhaustive("crowd", 2), ("warehouse", 3)])
 def test_a_lidar_on_its_side(scene, seed):
     simulator = Simulator(scene, seed, duration=15, lidar=Lidar(roll=np.pi / 2))
     pipeline = drive(simulator, simulator.rig, keep=nothing)[0]

@@ -46,14 +46,9 @@ def test_shuffled_scans_fail_and_displace_no_better_map(street, simulation, tmp_
     assert {file: file.read_bytes() for file in out.iterdir() if file.is_file()} == before
     summary = json.loads((out / "failed" / "summary.json").read_text())
     assert summary["quality"] == "failed" and "lost" in summary["problems"][0]
+    assert summary["distance"] < 10
     assert "Quality: failed" in (out / "failed" / "report.html").read_text()
     assert command("run", simulation / "bag", tmp_path / "scans", "-o", tmp_path / "both").returncode == 3
-
-
-def test_shuffled_scans_make_no_path(street, tmp_path):
-    command("run", folder_of(shuffled(street), tmp_path / "scans"), "-o", out := tmp_path / "out")
-    (summary,) = out.rglob("summary.json")
-    assert json.loads(summary.read_text())["distance"] < 10
 
 
 def test_a_failed_checkpoint_does_not_cost_yesterdays_map(street, tmp_path):

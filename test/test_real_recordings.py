@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import cells_at, drive, maps, remounted, scans_of
+from helpers import cells_at, drive, exhaustive, maps, remounted, scans_of
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -15,9 +15,16 @@ from aquila_slam.core import se3
 from aquila_slam.core.records import Label
 from aquila_slam.evaluation.trajectory import Trajectory, absolute_error, paired
 from aquila_slam.mapping.grid import OCCUPIED
+from aquila_slam.simulation import drifting
 
 # Degrees, and scans left out at the start.
-VARIANTS = [(0, 0), (23, 0), (90, 0), (137, 0), (200, 0), (315, 0), (0, 7), (61, 15)]
+VARIANTS = [
+    (0, 0),
+    (137, 0),
+    (61, 15),
+    *(exhaustive(each, 0) for each in (23, 90, 200, 315)),
+    exhaustive(0, 7),
+]
 BOX = ("x", "y", "z", "length", "width", "height", "yaw")
 PARKED_VAN = 3  # KITTI's tracks before it move
 LIDAR_FROM_OXTS, SECOND = (0.81, -0.31, 0.8), np.timedelta64(1, "s")
@@ -168,7 +175,7 @@ def error_against(pipeline, reference):
     return absolute_error(*paired(Trajectory(*pipeline.trajectory()), reference))
 
 
-@pytest.mark.parametrize("degrees", [0, 137])
+@pytest.mark.parametrize("degrees", [0, exhaustive(137)])
 def test_kitti_keyframes(real, degrees):
     """KISS-ICP's ATE is 0.27 m."""
     folder = real("kitti-00-keyframes")
@@ -189,7 +196,7 @@ def test_kitti_against_the_velocities_of_its_oxts(real):
     assert absolute_error(poses, truth @ se3.from_parts(LIDAR_FROM_OXTS, (0, 0, 0))) < 0.153
 
 
-@pytest.mark.parametrize("skip", [0, 20])
+@pytest.mark.parametrize("skip", [0, exhaustive(20)])
 def test_livox(real, skip):
     pipeline, scans, _ = run(real("livox-walk") / "scans", skip=skip)
     assert len(pipeline.trajectory()[0]) == len(scans) and pipeline.results().quality() == "good"
@@ -197,9 +204,13 @@ def test_livox(real, skip):
 
 
 @pytest.fixture(scope="module")
-def car_loop(real):
-    whole, scans, _ = run(real("vlp16-car-loop") / "scans")
-    return scans, *whole.trajectory()
+def loop_frames(real):
+    return drifting.tracked(open_recording(real("vlp16-car-loop") / "scans"))
+
+
+@pytest.fixture(scope="module")
+def car_loop(real, loop_frames):
+    return list(open_recording(real("vlp16-car-loop") / "scans")), *drifting.mapped(loop_frames).trajectory()
 
 
 def assert_follows_the_whole_run(car_loop, chosen, times):
@@ -222,11 +233,21 @@ def test_a_car_loop_with_scans_lost_and_no_times(car_loop):
     assert_follows_the_whole_run(car_loop, kept, stamps[: len(kept)])
 
 
-@pytest.mark.parametrize(("name", "most_moving"), [("vlp16-car-loop", 0.001), ("kitti-00-keyframes", 0.005)])
-def test_among_parked_cars_next_to_nothing_moves(real, name, most_moving):
-    def seen(result):
-        return result.scan.moving.mean(), set(result.scan.tracks["id"])
+def test_a_car_loop_closes_after_two_metres_of_drift(loop_frames, car_loop):
+    end = drifting.mapped(drifting.drifted(loop_frames, (1.6, 1.2, 0))).trajectory()[1][-1]
+    assert np.linalg.norm((end - car_loop[2][-1])[:3, 3]) < 0.2
 
-    moving, ids = zip(*drive(open_recording(real(name) / "scans"), keep=seen)[1], strict=True)
-    assert np.mean(moving) < most_moving
-    assert len(set().union(*ids)) <= 3
+
+def assert_next_to_nothing_moves(frames, most_moving):
+    assert np.mean([frame.moving.mean() for frame in frames]) < most_moving
+    assert len({each for frame in frames for each in frame.tracks["id"]}) <= 3
+
+
+def test_next_to_nothing_moves_in_the_car_loop(loop_frames):
+    assert_next_to_nothing_moves(loop_frames, 0.001)
+
+
+def test_nor_among_kittis_parked_cars(real):
+    assert_next_to_nothing_moves(
+        drifting.tracked(open_recording(real("kitti-00-keyframes") / "scans")), 0.005
+    )

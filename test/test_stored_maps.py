@@ -98,10 +98,10 @@ def test_another_floor_with_the_same_walls_is_refused(site):
 
 
 def test_an_extension_keeps_the_maps_settings_unless_others_are_given(site, tuesday, tmp_path):
-    save(mapped(tuesday, extending(site)), site)
+    save(mapped(tuesday, extending(site, robot_height=1.5)), site)  # as a copy of our settings file has it
     assert OCCUPIED in shown(site, *BAR)
     assert (
-        save(mapped(tuesday, extending(site, grid_resolution=0.05, robot_height=1.5)), site)[
+        save(mapped(tuesday, extending(site, grid_resolution=0.05, robot_height=1.4)), site)[
             "grid_resolution"
         ]
         == 0.05

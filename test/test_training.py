@@ -173,6 +173,18 @@ def test_hindsight_labels_are_true():
     assert (ours[true == MOVING] == MOVING).mean() > 0.7
 
 
+def test_leaves_that_were_called_moving_and_stayed_are_learnt_as_static():
+    simulator = Simulator("grove", 510, "none", duration=5.3)
+    seen = list(glimpses(simulator, simulator.rig, Settings(), plain_rule))
+
+    def labels(called):
+        accused = (each._replace(called=np.full_like(each.called, called)) for each in seen)
+        return next(labelled_in_hindsight(accused, every=SPAN)).truth.ravel()
+
+    learnt = (labels(True) == STATIC) & (labels(False) != STATIC)
+    assert learnt.sum() > 200 and (labels(True) == MOVING).sum() > 0.8 * (labels(False) == MOVING).sum() > 0
+
+
 def test_adapting_keeps_the_old_model_if_that_is_better(curriculum, folder, tmp_path):
     write_simulation(Simulator("crowd", 602, "none", start=10, duration=6.5), tmp_path)
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(TINY.model_dump()))

@@ -114,6 +114,10 @@ def test_wheel_odometry_is_yielded_to_and_a_best_effort_driver_is_heard(stack, r
     assert max(ours) < drive.trajectory.stamps[23]
     assert np.allclose(decode_transform(robot.transforms("map", "odom")[-1]), T_map_odom, atol=0.03)
 
+    (in_the_way := stack.output / "map.pcd").mkdir()
+    assert not robot.call("save_map").success
+    until(lambda: robot.said("map.pcd is a folder"))
+    in_the_way.rmdir()
     assert stack.interrupt() == {0}
     assert json.loads((stack.output / "summary.json").read_text())["scans"]["used"] == 45
 

@@ -57,7 +57,7 @@ class Tracker:
     def as_swept(self) -> np.ndarray:
         """The tracks, each where it will be when the beams come round to it."""
         tracks = self.tracks.copy()
-        tracks["state"][:, :2] += tracks["state"][:, 2:] * tracks["time"][:, None]
+        tracks["state"][:, :2] = _swept_places(tracks)
         return tracks
 
     def update(self, detections: np.ndarray) -> np.ndarray:
@@ -73,10 +73,8 @@ class Tracker:
         )
         add_odds(tracks, owners, detections["odds"])
         tracks["belief"] = belief_of(tracks)
-        is_sure = tracks["existence"] > EXISTS * np.where(
-            tracks["hits"] > 2, 1, 2
-        )  # two points make any line
-        is_sure &= tracks["belief"] > DECISIVE
+        needed = EXISTS * np.where(tracks["hits"] > 2, 1, 2)  # two points make any line
+        is_sure = (tracks["existence"] > needed) & (tracks["belief"] > DECISIVE)
         is_sure &= tracks["farthest"] > TRAVEL
         confirmed = np.flatnonzero((tracks["id"] == 0) & is_sure)
         tracks["id"][confirmed] = self._last_id + 1 + np.arange(len(confirmed))
@@ -98,7 +96,7 @@ class Tracker:
 
     def _association_odds(self, detections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By detection and track: the log-odds of the pair against clutter, and whether it is in the gate."""
-        innovations = detections["place"][:, None] - self.as_swept()["state"][:, :2]
+        innovations = detections["place"][:, None] - _swept_places(self.tracks)
         ours, theirs = (
             each["covariance"][:, 0, 0] + each["covariance"][:, 1, 1] for each in (self.tracks, detections)
         )
@@ -140,6 +138,10 @@ class Tracker:
         back = np.eye(4) - detections["time"][:, None, None] * np.eye(4, k=2)  # to the middle of the sweep
         tracks["covariance"] = back @ tracks["covariance"] @ back.transpose(0, 2, 1)
         return tracks
+
+
+def _swept_places(tracks: np.ndarray) -> np.ndarray:
+    return tracks["state"][:, :2] + tracks["state"][:, 2:] * tracks["time"][:, None]
 
 
 def _assigned(boxed: np.ndarray, odds: np.ndarray) -> np.ndarray:

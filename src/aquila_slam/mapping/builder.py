@@ -36,6 +36,7 @@ class Builder:
         self._viewed_from, self._viewed_at = np.full(3, np.inf), 0
         self._newest_track, self._own_trail = 0, OwnTrail()
         self._withheld, self._stood_at = Withheld(), np.full(3, np.inf)
+        self._stood_in: Submap | None = None
 
     def add(self, frame: Frame, keyframe: Keyframe) -> None:
         atlas, sweep, height, settings = self._atlas, frame.sweep, frame["height"], self._atlas.settings
@@ -93,10 +94,10 @@ class Builder:
 
     def _tread(self, submap: Submap, place: np.ndarray) -> None:
         stride = math.dist(place, self._stood_at)
-        start = self._stood_at if stride < LONGEST_STRIDE and len(submap.voxels) else place
+        start = self._stood_at if stride < LONGEST_STRIDE and submap is self._stood_in else place
         places = np.linspace(place, start, 1 + int(min(stride, LONGEST_STRIDE) / marks.CELL))
         submap.trail.add(table(marks.MARK, len(places), xyz=places))
-        self._stood_at = place
+        self._stood_in, self._stood_at = submap, place
 
     def _add_landmarks(self, keyframe: Keyframe, T_submap_lidar: np.ndarray, stamp: float) -> None:
         position = T_submap_lidar[:3, 3]

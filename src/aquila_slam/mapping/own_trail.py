@@ -15,11 +15,16 @@ NEAR = 0.2  # m
 class OwnTrail:
     def __init__(self) -> None:
         self._poses: list[np.ndarray] = []
+        self._voxels: VoxelMap | None = None  # in whose frame those are
 
     def erase(self, voxels: VoxelMap, T_submap_lidar: np.ndarray, frame: Frame) -> None:
         """At each step, from wherever the parts that are known by now have been."""
-        poses = self._poses
-        if len(poses) == STEPS or (poses and se3.are_close(poses[-1], T_submap_lidar, STEP, STEP)):
+        poses, self._voxels = self._poses, voxels if self._voxels is None else self._voxels
+        if (
+            len(poses) == STEPS
+            or voxels is not self._voxels
+            or (poses and se3.are_close(poses[-1], T_submap_lidar, STEP, STEP))
+        ):
             return
         poses.append(T_submap_lidar)
         if len(own := frame["xyz"][frame["own"]]):

@@ -204,7 +204,7 @@ class Mapper:
     def _relocalise(self, localiser: Localiser, frame: Frame) -> bool:
         found = frame.estimate.knows_twist and localiser.process(Keyframe.of(frame))
         if found and not self.settings.only_localising:
-            self.localiser = None
+            self.localiser, self._lift = None, Lift()
         return found
 
 

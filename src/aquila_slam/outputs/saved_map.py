@@ -101,7 +101,7 @@ def map_folder(path: str | Path) -> Path:
 
 
 def read_atlas(folder: Path, settings: Settings | None = None) -> Atlas:
-    """With the map's own settings, but for those that are given."""
+    """With the map's own settings, but for those that are given other than their defaults."""
     with _reading(folder / ATLAS_FILE):
         finish_moves(folder)
         if not (folder / ATLAS_FILE).exists():
@@ -124,7 +124,7 @@ def read_atlas(folder: Path, settings: Settings | None = None) -> Atlas:
 
 
 def _settings(own: Mapping[str, Any], given: Settings | None, folder: Path) -> Settings:
-    chosen = given.model_dump(exclude_unset=True) if given else {}
+    chosen = given.model_dump(exclude_defaults=True) if given else {}
     if chosen.get("voxel_size", own["voxel_size"]) != own["voxel_size"]:
         raise UserError(
             f"The map in {folder} has a voxel_size of {own['voxel_size']}. Leave that unset, or map anew."

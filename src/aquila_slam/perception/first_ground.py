@@ -11,7 +11,7 @@ from aquila_slam.perception.features import ring_features
 from aquila_slam.perception.neighbourhoods import scattered_features
 from aquila_slam.perception.scene import has_rings
 
-ON_PLANE = 0.06  # m
+ON_PLANE, BENEATH = 0.06, 0.25  # m
 SAME_NORMAL = np.cos(np.radians(10.0))
 MAX_TILT = np.radians(50.0)  # of an unknown mount
 MAX_SLOPE = np.radians(12.0)  # against a known one
@@ -59,7 +59,7 @@ def _lowest_plane(sweep: Sweep, image: RangeImage, up: np.ndarray, tilt: float =
     points = image.xyz[image.range > 0][::7]
     points = points[np.linalg.norm(points, axis=1) < 15.0]
     sectors = locate(level["point"].astype(np.float32))[0] * SECTORS // COLUMNS
-    best, most = None, 0.0
+    lowest = around = Plane(up, 0.0)
     for seed in level[:: len(level) // CANDIDATES + 1]:
         normal, centre = seed["normal"], seed["point"]
         for tolerance in (3 * ON_PLANE, ON_PLANE):
@@ -69,13 +69,16 @@ def _lowest_plane(sweep: Sweep, image: RangeImage, up: np.ndarray, tilt: float =
                 break
             normal, centre = _fit_plane(level[on])
         else:
-            heights = (points - centre) @ normal
-            on_plane = np.abs(heights) < ON_PLANE
+            heights, height = (points - centre) @ normal, float(-centre @ normal)
+            on_plane = np.count_nonzero(np.abs(heights) < ON_PLANE) * (height > 0)
+            if (merit := on_plane - 3 * np.count_nonzero(heights < -BENEATH)) > lowest.merit:
+                lowest = Plane(normal, height, float(merit))
             surrounds = normal @ up > np.cos(MAX_SLOPE) and len(np.unique(sectors[on])) > SECTORS / 2
-            merit = on_plane.sum() - (0 if surrounds else 3 * (heights < -0.25).sum())
-            if merit > most and centre @ normal < 0:
-                best, most = Plane(normal, float(-centre @ normal), merit), merit
-    return best
+            if surrounds and on_plane > around.merit:
+                around = Plane(normal, height, float(on_plane))
+    if around.merit and not (lowest.merit and lowest.height < around.height + BENEATH):
+        return around
+    return lowest if lowest.merit else None
 
 
 def _fit_plane(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
