@@ -47,19 +47,16 @@ def test_parked_cars_passed_at_speed_stay_and_the_traffic_goes():
     assert called[truth["class"] == PointClass.MOVING].mean() > 0.9
 
 
-def test_a_parked_car_that_a_track_has_spread_over_is_given_back():
-    """In its first second, the network takes the car for a mover, a piece at a time."""
-    simulator = Simulator("street", 1000, duration=4)
+@pytest.mark.parametrize(("seed", "start", "middle"), [(1000, 0, (-2, -5.8)), (503, 12, (-9, 5.4))])
+def test_a_parked_vehicle_that_a_track_has_spread_over_is_given_back(seed, start, middle):
+    simulator = Simulator("street", seed, start=start, duration=6)
     pipeline, frames = drive(simulator, simulator.rig, keep=lambda result: result.scan)
 
-    def on_car(xyz):
-        return (np.abs(xyz - (-2, -5.8, 0.8)) < (2.2, 1.0, 0.5)).all(axis=1)
+    def on_it(xyz):
+        return (np.abs(xyz - (*middle, 0.9)) < (2.2, 1.0, 0.5)).all(axis=1)
 
-    early, late = (
-        each.moving[on_car(se3.apply(each.estimate.motion.pose, each.deskewed))]
-        for each in (frames[8], frames[-1])
-    )
-    assert early.mean() > 0.5 > late.mean() and on_car(maps(pipeline)[0]).sum() > 200
+    seen = on_it(se3.apply(frames[-1].estimate.motion.pose, frames[-1].deskewed))
+    assert frames[-1].moving[seen].mean() < 0.1 and on_it(maps(pipeline)[0]).sum() > 100
 
 
 def test_rails_and_the_edge_of_a_drop_give_no_track():

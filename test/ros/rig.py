@@ -43,7 +43,7 @@ class Drive:
         self.simulator, self.bag = Simulator("crowd", 11, start=6.0, duration=15.0), folder / "bag"
         write_simulation(self.simulator, folder)
         self.recording = open_recording(self.bag)
-        self.summary = map_recording(self.recording, folder / "run", Settings())
+        self.summary = map_recording(self.recording, folder / "run", Settings()).summary
         self.trajectory = Trajectory.read(folder / "run" / "trajectory.tum")
 
     def messages(self, scans=slice(None), topics=(LIDAR, RADAR)):

@@ -31,10 +31,12 @@ def has_stood(tracks: np.ndarray, stamp: float) -> np.ndarray:
 
 
 def add_odds(tracks: np.ndarray, which: np.ndarray, odds: np.ndarray) -> None:
-    """A mover who has paused is expected to look static, so that is no evidence."""
-    least = np.select([is_paused(tracks) & tracks["has_left"], tracks["id"] > 0], [0.0, -LAPSE], -PLAIN)[
-        which
-    ]
+    """A mover who has paused is expected to look static, so that is no evidence.
+
+    It must have gone its own length: a box that spreads over a parked car moves too, but not so far.
+    """
+    has_left = tracks["farthest"] > np.maximum(SOMEWHERE, tracks["size"][:, 0])
+    least = np.select([is_paused(tracks) & has_left, tracks["id"] > 0], [0.0, -LAPSE], -PLAIN)[which]
     change = np.maximum(
         odds - np.where(_is_sliver(tracks[which]), SLIVERS_ECHO, ECHO) * (tracks["hits"][which] > 1), least
     )

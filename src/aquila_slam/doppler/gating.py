@@ -152,7 +152,7 @@ def _margin(track: Record, moving: bool) -> float:
 def _can_hold(track: Record, stamp: float) -> bool:
     """A box that is coasting through an occlusion may be anywhere."""
     speed, in_view = math.hypot(track.state[2], track.state[3]), stamp - track.seen_at < GLIMPSE
-    goes_somewhere = track.has_left or (track.farthest > SOMEWHERE and speed > MOVING_SPEED)
+    goes_somewhere = track.farthest > max(SOMEWHERE, track.size[0] * (speed < MOVING_SPEED))
     is_mover = track.id > 0 and track.belief > 0 and goes_somewhere
     return is_mover and (in_view or is_vehicle(track) or speed < MOVING_SPEED)
 

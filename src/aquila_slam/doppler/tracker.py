@@ -9,7 +9,7 @@ from aquila_slam.core.jit import brief
 from aquila_slam.core.tables import table
 from aquila_slam.core.voxels import NONE
 from aquila_slam.doppler import kalman
-from aquila_slam.doppler.belief import MOVING_SPEED, SOMEWHERE, add_doppler_odds, add_odds, belief_of
+from aquila_slam.doppler.belief import MOVING_SPEED, add_doppler_odds, add_odds, belief_of
 from aquila_slam.doppler.tracks import FEWEST_POINTS, SEEN, TRACK_STATE, is_vehicle, outside
 
 AGILITY = 0.5  # m^2/s^3: how fast a velocity is forgotten
@@ -118,7 +118,6 @@ class Tracker:
         tracks["farthest"][which] = np.maximum(
             distance, tracks["farthest"][which] * (tracks["id"][which] > 0)
         )
-        _note_departures(tracks, which)
         tracks["moved_at"][which[np.linalg.norm(velocity, axis=1) > MOVING_SPEED]] = self.stamp
 
     def _born(self, detections: np.ndarray) -> np.ndarray:
@@ -130,7 +129,7 @@ class Tracker:
             self._last_serial + count,
         )
         tracks["existence"] = np.log(BIRTHS / (self._clutter + BIRTHS))
-        tracks["state"][:, :2] = tracks["birthplace"] = tracks["first_place"] = detections["place"]
+        tracks["state"][:, :2] = tracks["birthplace"] = detections["place"]
         tracks["covariance"][:, :2, :2] = detections["covariance"]
         # Someone on foot is never quick, but a vehicle may be.
         speed = FIRST_SPEED * np.clip(detections["size"][:, 0], 1.0, 3.0)
@@ -152,15 +151,6 @@ def _assigned(boxed: np.ndarray, odds: np.ndarray) -> np.ndarray:
     paired = odds[rows, columns] > 0
     owners[rows[paired]] = columns[paired]
     return owners
-
-
-@brief
-def _note_departures(tracks: np.ndarray, which: np.ndarray) -> None:
-    """A box that has only spread over a parked car has moved too, but still covers where it began."""
-    for index in which:
-        track = tracks[index]
-        gap = outside(track, track.first_place[0], track.first_place[1], np.cos(track.yaw), np.sin(track.yaw))
-        track.has_left |= track.farthest > SOMEWHERE and gap > SOMEWHERE / 2
 
 
 @brief

@@ -41,8 +41,6 @@ TRACK_STATE = np.dtype(
         ("doppler", "f8"),
         ("farthest", "f8"),  # m from its birthplace
         ("birthplace", "f8", 2),
-        ("first_place", "f8", 2),  # unlike the birthplace, it does not shift as the box grows
-        ("has_left", "?"),  # its box has been clear of that
         ("born_at", "f8"),
         ("seen_at", "f8"),
         ("moved_at", "f8"),

@@ -106,6 +106,9 @@ class History:
         """With its image, if its estimate may yet be revised."""
         self._unsettled = {} if image is None else self._unsettled | {snapshot.estimate.stamp: image}
         self.snapshots.append(snapshot)
+        # The first scan's twist is only a guess from the second, so it bears witness only while it must.
+        if len(self.snapshots) > 2 and not self.snapshots[0].estimate.knows_twist:
+            self.snapshots.popleft()
         while snapshot.estimate.stamp - self.snapshots[0].estimate.stamp > AGES[-1]:
             self.snapshots.popleft()
 
