@@ -55,8 +55,11 @@ def test_a_parked_vehicle_that_a_track_has_spread_over_is_given_back(seed, start
     def on_it(xyz):
         return (np.abs(xyz - (*middle, 0.9)) < (2.2, 1.0, 0.5)).all(axis=1)
 
-    seen = on_it(se3.apply(frames[-1].estimate.motion.pose, frames[-1].deskewed))
-    assert frames[-1].moving[seen].mean() < 0.1 and on_it(maps(pipeline)[0]).sum() > 100
+    clouds = [se3.apply(each.estimate.motion.pose, each.deskewed) for each in frames]
+    moving = [each.moving[on_it(cloud)] for each, cloud in zip(frames, clouds, strict=True)]
+    seen = np.concatenate([cloud[on_it(cloud)] for cloud in clouds])
+    gaps = KDTree(maps(pipeline)[0]).query(seen)[0]
+    assert np.concatenate(moving[-20:]).mean() < 0.1 and np.mean(gaps < 0.2) > 0.85
 
 
 def test_rails_and_the_edge_of_a_drop_give_no_track():

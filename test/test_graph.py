@@ -36,10 +36,21 @@ def chain(steps, covariance=None):
     return graph
 
 
-def test_a_ring_corridor_closes_after_half_a_metre_of_drift():
+@pytest.fixture(scope="module")
+def ring():
     simulator = Simulator("ring", 2, "none")
-    pipeline = mapped(drifted(tracked(scans_of(simulator)[::2], simulator.rig), shift=(0.4, 0.3, 0)))
-    assert ate(pipeline, simulator) < 0.03
+    return simulator, tracked(scans_of(simulator)[::2], simulator.rig)
+
+
+def test_a_ring_corridor_closes_after_half_a_metre_of_drift(ring):
+    assert ate(mapped(drifted(ring[1], shift=(0.4, 0.3, 0))), ring[0]) < 0.03
+
+
+def test_one_that_climbs_to_a_like_storey_does_not(ring):
+    climbing = drifted(
+        ring[1], shift=(0, 0, 2.7), scans=slice(len(ring[1]) * 2 // 3)
+    )  # its ceiling is at 2.6 m
+    assert not mapped(climbing).results().atlas.graph.edges["is_closure"].any()
 
 
 def test_a_closure_that_would_bend_the_map_is_refused():

@@ -95,6 +95,9 @@ def test_another_floor_with_the_same_walls_is_refused(site):
     with pytest.raises(UserError, match="This is not the place"):
         save(pipeline, site)
     assert contents(site) == before
+    with MapKeeper(site, pipeline.settings) as keeper:
+        assert keeper.save(pipeline.results(), {}, unasked=True).folder == site / "elsewhere"
+    assert before.items() < contents(site).items()
 
 
 def test_an_extension_keeps_the_maps_settings_unless_others_are_given(site, tuesday, tmp_path):

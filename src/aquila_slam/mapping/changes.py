@@ -64,6 +64,4 @@ def _looked_for(places: np.ndarray, surface: Surface) -> Change:
 
 
 def _firm(surface: Surface) -> np.ndarray:
-    firm = np.zeros(surface.window.shape, bool)
-    firm.flat[surface.window.cell_of(surface.obstacles[surface.is_firm])] = True
-    return firm
+    return surface.window.mask(surface.window.cell_of(surface.obstacles[surface.is_firm]))

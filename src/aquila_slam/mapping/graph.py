@@ -70,6 +70,9 @@ class Graph(NamedTuple):
         keyframes["pose"] = poses
         return self._replace(keyframes=keyframes)
 
+    def has_priors(self) -> bool:
+        return bool(self.keyframes["fix_information"].any() or self.keyframes["up_information"].any())
+
     def gaps(self, position: np.ndarray) -> np.ndarray:
         """From a place to each keyframe, as seen from above. Infinite to those on other storeys."""
         offsets = position - self.poses[:, :3, 3]

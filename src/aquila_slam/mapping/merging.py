@@ -12,10 +12,10 @@ from aquila_slam.core.tables import table
 from aquila_slam.estimation.gate import FEW
 from aquila_slam.mapping.atlas import Atlas, SubmapAnchor
 from aquila_slam.mapping.changes import change_among
+from aquila_slam.mapping.closure import LOOK_ALIKE, attempt, bounds_for
 from aquila_slam.mapping.graph import GUESS
 from aquila_slam.mapping.keyframe import LANDMARK_RANGE, Keyframe
 from aquila_slam.mapping.keyframing import SPACING
-from aquila_slam.mapping.loops import LOOK_ALIKE, attempt, bounds_for
 from aquila_slam.mapping.places import CONVINCING, Bounds, recognise
 from aquila_slam.mapping.submap import RADIUS, Submap
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from aquila_slam.core.jit import kernel
 from aquila_slam.mapping.elevation import Elevation
+from aquila_slam.mapping.rasters import Window
 from aquila_slam.mapping.voxel_map import FIRST_HIT, HEIGHT_STEP
 
 STEP_REACH = 2  # cells, over which no ramp rises as far as a kerb
@@ -41,15 +42,12 @@ def heights_of(
     return heights
 
 
-def in_the_way(
-    voxels: np.ndarray, cells: np.ndarray, is_in_band: np.ndarray, shape: tuple[int, int]
-) -> np.ndarray:
+def in_the_way(voxels: np.ndarray, cells: np.ndarray, is_in_band: np.ndarray, window: Window) -> np.ndarray:
     """Their numbers. A return or two, never repeated, is dust or the corner of a mover."""
     struck = np.flatnonzero(is_in_band)
-    odds = np.bincount(cells[struck], voxels["odds"][struck], shape[0] * shape[1])
-    beside = (np.arange(-1, 2)[:, None] * shape[1] + np.arange(-1, 2)).ravel()
+    odds = np.bincount(cells[struck], voxels["odds"][struck], math.prod(window.shape))
     is_repeated = odds[cells[struck]] > FIRST_HIT
-    return struck[is_repeated | (odds[cells[struck, None] + beside].sum(axis=1) > 2 * FIRST_HIT)]
+    return struck[is_repeated | (odds[window.round_about(cells[struck], 1)].sum(axis=1) > 2 * FIRST_HIT)]
 
 
 @kernel

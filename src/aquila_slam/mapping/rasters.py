@@ -51,6 +51,17 @@ class Window(NamedTuple):
         )
         return rows * self.shape[1] + columns
 
+    def mask(self, cells: np.ndarray) -> np.ndarray:
+        """True in those cells, given flat."""
+        mask = np.zeros(self.shape, bool)
+        mask.flat[cells] = True
+        return mask
+
+    def round_about(self, cells: np.ndarray, reach: int) -> np.ndarray:
+        """For each of some cells, a row of those within so many to each side."""
+        steps = np.arange(-reach, reach + 1)
+        return cells[:, None] + (steps[:, None] * self.shape[1] + steps).ravel()
+
     def centres(self, index: np.ndarray, z: np.ndarray) -> np.ndarray:
         xyz, (rows, columns) = np.empty((len(index), 3), np.float32), np.divmod(index, self.shape[1])
         xyz[:, 0], xyz[:, 1] = (
@@ -76,3 +87,8 @@ def widened(mask: np.ndarray, cells: int) -> np.ndarray:
         view[1:] |= view[:-1].copy()
         view[:-1] |= view[1:].copy()
     return mask
+
+
+def filled(mask: np.ndarray, cells: int) -> np.ndarray:
+    """Without holes of up to twice so many cells across."""
+    return ~widened(~widened(mask, cells), cells)

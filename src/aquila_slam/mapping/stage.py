@@ -158,12 +158,13 @@ class Mapper:
             self.localiser = Localiser(atlas, self._patient)
             if atlas.anchor:
                 self.localiser.hint(T_map_lidar @ np.linalg.inv(last.mount))
-            return atlas.untie()
+            atlas.untie()
+            return
         if self._on_trial in atlas.unmerged():
             T_map_lidar = atlas.graph.poses[atlas.submaps[self._on_trial].keyframes[0]] @ last.mount
             atlas.forget_since(self._on_trial)
         self._on_trial = len(atlas.submaps)
-        return self._begin_segment(T_map_lidar, frame, GUESS)
+        self._begin_segment(T_map_lidar, frame, GUESS)
 
     def _leave_lift(self, ride: Ride, frame: Frame) -> list[tuple[Estimate, np.ndarray]]:
         """Go on on another storey. Returns the poses of the ride, at their heights."""
@@ -182,11 +183,8 @@ class Mapper:
         covariance[2, 2] = RIDE_ERROR**2
         if heights is None:
             top = atlas.graph.poses[:, 2, 3].max() - atlas.graph.poses[atlas.keyframe, 2, 3] + STOREY
-            covariance[2, 2], support, heights = (
-                UNKNOWN**2,
-                Support.GUESSED,
-                np.linspace(0, top, len(ride.estimates)),
-            )
+            covariance[2, 2], support = UNKNOWN**2, Support.GUESSED
+            heights = np.linspace(0, top, len(ride.estimates))
         T_map_lidar[2, 3], revised = floor + heights[-1], []
         for estimate, height in zip(ride.estimates, heights, strict=True):
             pose = estimate.motion.pose

@@ -11,7 +11,7 @@ from aquila_slam.mapping import free_space
 from aquila_slam.mapping.drops import holes_in
 from aquila_slam.mapping.elevation import HIGHEST_RISE, MARGIN, ROUGHNESS, grow_ground
 from aquila_slam.mapping.obstacles import NEAR, heights_of, hidden_steps, in_the_way, too_steep
-from aquila_slam.mapping.rasters import Window, widened
+from aquila_slam.mapping.rasters import Window, filled, widened
 from aquila_slam.mapping.voxel_map import SUREST
 
 PASSAGE = 2  # cells to each side of the robot's middle, that its own passage shows to be free
@@ -57,59 +57,47 @@ def surface_of(
     """`trail` has the places under the robot, and `crossed` the cells that beams have passed over."""
     voxels, step = voxels.compress(voxels["nearest"] <= free_space.FREE_RANGE), settings.min_obstacle_height
     xyz, size = np.ascontiguousarray(voxels["xyz"]), max(settings.voxel_size, free_space.CELL)
-    window = Window.round(
-        np.r_[xyz, voids["xyz"], trail, np.zeros((1, 3), np.float32)][:, :2], size, MARGIN + PASSAGE + 1
-    )
-    shape, cells = window.shape, window.cell_of(xyz)
-    ground = grow_ground(voxels, cells, trail, window.cell_of(trail), shape, size, settings.max_slope)
-    hits, nearest = (
-        np.append(voxels[name], np.uint8(none)).take(ground.voxel)
-        for name, none in (("hits", 0), ("nearest", 255))
-    )
-    holes = holes_in(voids, ground, hits.astype(np.int32), window, step)
+    places = np.r_[xyz, voids["xyz"], trail, np.zeros((1, 3), np.float32)]
+    window = Window.round(places[:, :2], size, MARGIN + PASSAGE + 1)
+    shape, cells, trodden = window.shape, window.cell_of(xyz), window.cell_of(trail)
+    ground = grow_ground(voxels, cells, trail, trodden, shape, size, settings.max_slope)
+
+    def of_ground(name: str) -> np.ndarray:
+        """For each cell. It is zero where no voxel is the ground."""
+        return np.append(voxels[name], voxels.dtype[name].type(0)).take(ground.voxel).reshape(shape)
+
+    holes = holes_in(voids, ground, (hits := of_ground("hits")).ravel(), window, step)
     heights = heights_of(voxels, cells, ground, shape[1], step)
-    struck = in_the_way(voxels, cells, (heights > step) & (heights < settings.robot_height), shape)
+    struck = in_the_way(voxels, cells, (heights > step) & (heights < settings.robot_height), window)
+    z, seen = ground.z.reshape(shape), (hits > 0) & ~holes.drops
+    near, unseen = seen & (of_ground("nearest") < NEAR), ~filled(seen, 1)
+    is_deep = (xyz[:, 2] < ground.z[cells] - HIGHEST_RISE) & (ground.gap[cells] < np.inf)
 
-    z, trodden = ground.z.reshape(shape), np.zeros(shape, bool)
-    trodden.flat[window.cell_of(trail)] = True
-    seen = (hits > 0).reshape(shape) & ~holes.drops
-    near, crossed = seen & (nearest < NEAR).reshape(shape), window.sampled(crossed, free_space.CELL) > 0
-    is_sunken = np.append(voxels["sunken"], False).take(ground.voxel).reshape(shape)
+    # What bounds a gap.
     state = np.zeros(shape, np.uint8)
+    state.flat[cells[is_deep & (not holes.has_puddles)]] = Cell.VOID
     state[widened(seen, 1)] = Cell.BRIDGED
-    unseen = widened(~widened(seen, 1), 1)  # but for mere pinholes in the ground
     state[widened(holes.hollows, 1) & unseen] = Cell.VOID
-    if not holes.has_puddles:
-        below = cells[(xyz[:, 2] < ground.z[cells] - HIGHEST_RISE) & (ground.gap[cells] < np.inf)]
-        state.flat[below[state.take(below) == Cell.UNKNOWN]] = Cell.VOID
-    state[near | widened(trodden, PASSAGE)] = Cell.GROUND
+    state[near | widened(window.mask(trodden), PASSAGE)] = Cell.GROUND
     state.flat[cells[struck]] = Cell.OBSTACLE
-    bridged = (_bridgeable(state, z, size) | (state == Cell.BRIDGED)) & (crossed | seen & ~is_sunken)
 
+    bridged = _bridgeable(state, z, size) | (state == Cell.BRIDGED)
     state[state < Cell.GROUND] = Cell.UNKNOWN
-    state[bridged] = Cell.BRIDGED
+    in_sight = (window.sampled(crossed, free_space.CELL) > 0) | (seen & ~of_ground("sunken"))
+    state[bridged & in_sight] = Cell.BRIDGED
+
     unsure = unseen & (state < Cell.GROUND)
     state[unsure & widened(holes.drops, 1)] = Cell.VOID
     state[unsure & widened(holes.drops, EDGE_REACH) & widened(near, EDGE_WIDTH)] = Cell.EDGE
     limits = size, step, settings.max_slope
     steps = hidden_steps(z, near, *limits) | hidden_steps(z.T.copy(), near.T.copy(), *limits).T
     state[(steps | too_steep(z, near, size, settings.max_slope)) & (state != Cell.OBSTACLE)] = Cell.EDGE
-    floors = xyz[struck, 2] - heights[struck]
-    z.flat[cells[struck]] = floors
-    is_firm = (
-        (heights[struck] > HIGHEST_RISE)
-        & (voxels["odds"][struck] == SUREST)
-        & (voxels["nearest"][struck] < NEAR)
-    )
-    return Surface(
-        window,
-        state,
-        np.rint(z / CENTIMETRE).astype(np.int16),
-        xyz[struck],
-        floors,
-        is_firm,
-        holes.has_puddles,
-    )
+
+    obstacles, heights = voxels[struck], heights[struck]
+    z.flat[cells[struck]] = floors = xyz[struck, 2] - heights
+    is_firm = (heights > HIGHEST_RISE) & (obstacles["odds"] == SUREST) & (obstacles["nearest"] < NEAR)
+    levels = np.rint(z / CENTIMETRE).astype(np.int16)
+    return Surface(window, state, levels, xyz[struck], floors, is_firm, holes.has_puddles)
 
 
 @kernel

@@ -14,7 +14,7 @@ from aquila_slam.outputs.atomic import drafted, duplicate, finish_moves, sole_us
 from aquila_slam.outputs.edits import Sheet, painted_in
 from aquila_slam.outputs.folder import files_in, listed_in, replace_results, require_room, summary_in
 from aquila_slam.outputs.maps import own_image
-from aquila_slam.outputs.results import RESULT_FILES, SLOW_FILES, Results, require_worth_saving, write_results
+from aquila_slam.outputs.results import RESULT_FILES, SLOW_FILES, Results, require_scans, write_results
 from aquila_slam.outputs.saved_map import ATLAS_FILE, MOST_SHEETS, Stored, map_folder, signatures, write_map
 
 SAME_SPAN = 1.0  # s
@@ -63,19 +63,29 @@ class MapKeeper:
         unasked: bool = False,
         is_checkpoint: bool = False,
     ) -> Saved:
-        """The files in the folder `extras` go with it."""
-        require_worth_saving(results)
+        """The files in the folder `extras` go with it.
+
+        A save that is `unasked` is never refused, since a robot's drive cannot be run again. It goes aside.
+        """
+        require_scans(results)
+        if (objection := results.objection()) and not unasked:
+            raise UserError(f"{objection} Nothing was saved.")
+        problems = [*problems, *filter(None, [objection])]
 
         def write(draft: Path, sheets: list[Sheet]) -> dict[str, Any]:
-            for name in files_in(extras) if extras else ():
-                duplicate((extras or draft) / name, draft / name)
+            if extras:
+                for name in files_in(extras):
+                    duplicate(extras / name, draft / name)
             stored = results.atlas.saves.get(draft.parent.resolve())
             if is_checkpoint and stored and stored.is_this_drives:  # those that were asked for stay
                 for name in listed_in(draft.parent).intersection(SLOW_FILES):
                     duplicate(draft.parent / name, draft / name)
             return write_results(results, draft, sheets, inputs, problems, is_checkpoint)
 
-        saved = self.save_map(results.atlas, write, self._aside(results, unasked))
+        saved = self.save_map(
+            results.atlas, write, "elsewhere" if objection else self._aside(results, unasked)
+        )
+        saved.notes.extend(filter(None, [objection]))
         if saved.folder == self.folder and not is_checkpoint:
             self._saved_span = (results.logbook.stamps[0], results.logbook.stamps[-1])
         return saved
@@ -88,15 +98,9 @@ class MapKeeper:
         notes = [f"The better map in {self.folder} was left as it was."] * bool(aside)
         with drafted(folder) as draft:
             stored = atlas.saves.get(folder.resolve())
-            if (
-                stored
-                and not stored.has(folder, ATLAS_FILE)
-                and (folder / ATLAS_FILE).exists()
-                and atlas.settings.map
-            ):
-                raise UserError(
-                    f"Another run has changed the map in {folder} meanwhile. Save to another folder."
-                )
+            has_moved_on = stored and (folder / ATLAS_FILE).exists() and not stored.has(folder, ATLAS_FILE)
+            if has_moved_on and atlas.settings.map:
+                raise UserError(f"Another run has changed the map in {folder}. Save to another folder.")
             notes += _take_edits(atlas)
             is_ours = (
                 stored
@@ -119,9 +123,8 @@ class MapKeeper:
         if present and results.quality() == Quality.FAILED != present.get("quality"):
             return "failed"
         if unasked and self.folder.resolve() not in results.atlas.saves and not results.settings.map:
-            is_smaller = 2 * sum(len(each.voxels) for each in results.atlas.submaps) < present.get(
-                "map_points", 0
-            )
+            voxels = sum(len(each.voxels) for each in results.atlas.submaps)
+            is_smaller = 2 * voxels < present.get("map_points", 0)
             return "brief" if is_smaller and se3.steps(results.trajectory()[1]).sum() < BRIEF else ""
         return ""
 

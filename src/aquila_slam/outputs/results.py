@@ -54,6 +54,15 @@ class Results(NamedTuple):
         no_ground = "No scan showed the ground, so the LiDAR's height and tilt are guesses. Set lidar_mount."
         return lines + [no_ground] * (not self.logbook.knows_ground)
 
+    def objection(self) -> str:
+        """Why the drive does not belong in the saved map that it has extended, if it does not."""
+        gone = Change.summed(map(change_since_saved, self.atlas.submaps)).share
+        if gone <= self.settings.max_change:
+            return ""
+        remedy = "Map this place anew or, if it has only changed, raise max_change."
+        cause = f"{gone:.0%} of what it has here is gone"
+        return f"This is not the place that {self.settings.map} shows: {cause}. {remedy}"
+
     def _unmerged(self) -> list[tuple[float, str]]:
         segments = (
             (self.logbook.entered(index), self.atlas.unknown_of(index)) for index in self.atlas.unmerged()
@@ -125,7 +134,7 @@ def described_map(atlas: Atlas, sheets: list[Sheet], map_points: int) -> dict[st
     }
 
 
-def require_worth_saving(results: Results) -> None:
+def require_scans(results: Results) -> None:
     settings, logbook = results.settings, results.logbook
     if not logbook.stamps:
         reasons = "; ".join(f"{count} with {reason}" for reason, count in logbook.skipped.items())
@@ -133,11 +142,6 @@ def require_worth_saving(results: Results) -> None:
         if settings.map:
             remedy = f"Check that {settings.map} is of this place. If places look alike, set initial_pose."
         raise UserError(f"No scan could be used: {reasons or 'none came'}. {remedy}")
-    if (gone := Change.summed(map(change_since_saved, results.atlas.submaps)).share) > settings.max_change:
-        raise UserError(
-            f"This is not the place that {settings.map} shows: {gone:.0%} of what it has here is gone. "
-            "Nothing was saved. Map this place anew or, if it has only changed, raise max_change."
-        )
 
 
 def _sampled(atlas: Atlas, into: list[np.ndarray]) -> Iterator[np.ndarray]:

@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import gtsam  # noqa: F401  # now, since loading it at the first loop closure would stall the pose
@@ -156,11 +156,8 @@ class MappingNode(StageNode):
         self._tallies.add_to(results.logbook)
         inputs = {"input": f"ROS 2, {stack_name(self)}"}
         try:
-            with (
-                nullcontext(self._keeper)
-                if self._keeper
-                else MapKeeper(self._output_folder(), self.settings) as keeper
-            ):
+            with ExitStack() as stack:  # a node that only localises holds no folder
+                keeper = self._keeper or stack.enter_context(MapKeeper(self._output_folder(), self.settings))
                 saved = keeper.save(results, inputs, unasked=unasked, is_checkpoint=is_checkpoint)
         except Exception as error:  # on this thread it would vanish, and the user would think the map safe
             self._unsaved = (
