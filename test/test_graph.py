@@ -23,7 +23,7 @@ from aquila_slam.simulation.bag_writer import write_simulation
 from aquila_slam.simulation.drifting import drifted, mapped, tracked
 from aquila_slam.simulation.grid_truth import lane_free
 from aquila_slam.simulation.route import Driver
-from aquila_slam.simulation.simulator import Simulator
+from aquila_slam.simulation.simulator import EPOCH, Simulator
 from aquila_slam.simulation.sites import flat
 from aquila_slam.simulation.world import World
 
@@ -158,4 +158,15 @@ def test_a_blackout_among_like_aisles_joins_no_wrong_one():
     simulator = Simulator("warehouse", 1, "none", duration=52)
     scans = scans_of(simulator)[::3]
     pipeline = drive([*scans[:47], *scans[80:]], simulator.rig, keep=lambda _: None)[0]
+    assert pipeline.results().atlas.unmerged() or ate(pipeline, simulator) < 0.05
+
+
+@pytest.mark.exhaustive
+def test_nor_one_that_stands_out_from_its_twins_only_at_the_seventh_look():
+    simulator = Simulator("warehouse", 1006, "none")
+    route = simulator.world.route
+    turning = EPOCH + np.argmax(np.abs(route.yaw) > 1) / len(route.yaw) * route.duration
+    pipeline = mapped(
+        tracked((each for each in simulator if not -4 < each.stamp - turning < 6), simulator.rig)
+    )
     assert pipeline.results().atlas.unmerged() or ate(pipeline, simulator) < 0.05

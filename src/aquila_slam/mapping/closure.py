@@ -25,6 +25,7 @@ SAME_DAY, LOOK_ALIKE = 0.05, 0.015  # the shares of a place that may differ: in 
 class Outcome(NamedTuple):
     anchor: SubmapAnchor | None  # of the place that was recognised
     graph: Graph | None = None  # once that is confirmed, or after GNSS or gravity has had its say
+    has_twin: bool = False  # the place has not stood out from its rivals
 
 
 def bounds_for(atlas: Atlas, keyframe: Keyframe) -> dict[int, Bounds]:
@@ -55,7 +56,7 @@ def attempt(
     keyframe: Keyframe,
     atlas: Atlas,
     bounds: dict[int, Bounds],
-    earlier: SubmapAnchor | None,
+    earlier: Outcome | None,
     across_a_guess: float = LOOK_ALIKE,
 ) -> Outcome | None:
     """`earlier` is what the attempt before this one found.
@@ -74,13 +75,17 @@ def attempt(
     anchor = SubmapAnchor(candidate.submap, found @ np.linalg.inv(pose))
     T_map_lidar, believed = _placed(atlas, anchor, pose), atlas.T_map_odom @ pose
     is_guess, rise = bounds[candidate.submap].height == np.inf, T_map_lidar[2, 3] - believed[2, 3]
-    if (
-        _has_close_rival(candidate)
-        if is_guess
-        else _is_roofed(submap if rise < 0 else atlas.active, abs(rise))
-    ):
+    if not is_guess and _is_roofed(submap if rise < 0 else atlas.active, abs(rise)):
         return None
-    if not (earlier and se3.are_close(_placed(atlas, earlier, pose), T_map_lidar, *AGREEING)):
+    if not (
+        earlier
+        and earlier.anchor
+        and se3.are_close(_placed(atlas, earlier.anchor, pose), T_map_lidar, *AGREEING)
+    ):
+        earlier = None
+    if is_guess and _has_twin(candidate, earlier):
+        return Outcome(anchor, has_twin=True)
+    if not earlier or earlier.has_twin:
         return Outcome(anchor)
     old, poses = int(submap.keyframes[submap.nearest_keyframe(found[:3, 3])]), atlas.graph.poses
     T_old_new = np.linalg.inv(poses[old]) @ T_map_lidar @ np.linalg.inv(believed) @ poses[atlas.keyframe]
@@ -97,9 +102,13 @@ def _placed(atlas: Atlas, anchor: SubmapAnchor, T_odom_lidar: np.ndarray) -> np.
     return atlas.submaps[anchor.submap].frame_at(pose[:3, 3]) @ pose
 
 
-def _has_close_rival(candidate: Candidate) -> bool:
-    """The true place need not be in the map, and then its twin would be the best of a close field."""
-    return candidate.rival > DISTINCT[0] and 1 - candidate.rival < DISTINCT[1] * (1 - candidate.result.fit)
+def _has_twin(candidate: Candidate, earlier: Outcome | None) -> bool:
+    """The true place need not be in the map, and then its twin would be the best of a close field.
+
+    Asked often enough, a twin would pass by luck. So the doubt stays for as long as there is a rival.
+    """
+    is_close = 1 - candidate.rival < DISTINCT[1] * (1 - candidate.result.fit)
+    return candidate.rival > DISTINCT[0] and (is_close or bool(earlier and earlier.has_twin))
 
 
 def _is_roofed(submap: Submap, rise: float) -> bool:

@@ -19,7 +19,7 @@ SEARCHED = 8  # submaps for each keyframe, on average, once searches of the whol
 class LoopCloser:
     def __init__(self, atlas: Atlas, patient: bool) -> None:
         self._atlas, self._job = atlas, BackgroundJob[Outcome](patient)
-        self._unconfirmed: SubmapAnchor | None = None
+        self._unconfirmed: Outcome | None = None
         self._tried_at, self._failures = np.full(3, np.inf), 0
         self._asked, self._submaps = atlas.graph, len(atlas.submaps)
         self.hint: np.ndarray | None = None  # T_map_odom, as the user has it
@@ -28,7 +28,8 @@ class LoopCloser:
         """If it `is_urgent`, a robot that has been lost searches without waiting to move."""
         atlas, position = self._atlas, keyframe.T_odom_robot[:3, 3]
         if outcome := self._job.poll():
-            self._unconfirmed, self._failures = outcome.anchor, 0
+            self._unconfirmed = outcome
+            self._failures = self._failures if outcome.has_twin else 0
             if outcome.graph:
                 self._take(outcome.graph, outcome.anchor, keyframe)
         if self._job.busy:
@@ -38,7 +39,8 @@ class LoopCloser:
             self._tried_at = position
             if bounds := self._bounds(keyframe):
                 earlier, self._asked = self._unconfirmed, atlas.graph
-                frozen = atlas.snapshot(frozen=earlier is not None)  # a second sighting compares the maps
+                # A second sighting compares the maps.
+                frozen = atlas.snapshot(frozen=earlier is not None and not earlier.has_twin)
                 self._failures += 1
                 self._job.start(lambda: attempt(keyframe, frozen, bounds, earlier))
                 return

@@ -42,7 +42,7 @@ def merged(first: Atlas, second: Atlas) -> Atlas | None:
             )
             tolerance = tolerance if own and own.rival < CONVINCING else LOOK_ALIKE
         outcome = attempt(keyframe, atlas.snapshot(), bounds, earlier, tolerance) if bounds else None
-        earlier = outcome.anchor if outcome and not outcome.graph else None
+        earlier = outcome if outcome and not outcome.graph else None
         if outcome and outcome.graph:
             is_first = atlas.graph is apart
             atlas.adopt(outcome.graph)
