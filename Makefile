@@ -12,10 +12,9 @@ ROS := .cache/ros
 demo: .venv/installed
 	$(BIN)/aquila-slam demo -o out/demo
 
-# The nodes' tests mostly wait, so the long installation and the lint run beside them.
+# The nodes' tests mostly wait, so the rest runs beside them. They keep to a clock, so the rest gives way.
 test:
-	$(MAKE) --jobs 2 --output-sync test-ros lint kernels
-	$(MAKE) test-core
+	$(MAKE) --jobs 2 --output-sync test-ros test-core
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,7 +26,7 @@ kernels: .venv/installed-dev
 	$(BIN)/aquila-slam compile
 
 test-core: lint kernels
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	nice -n 19 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-exhaustive: kernels
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m exhaustive

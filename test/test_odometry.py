@@ -41,10 +41,10 @@ def simulate(monkeypatch):
 @pytest.mark.parametrize(
     ("scene", "seed", "limit"),
     [
-        ("crowd", 500, 0.0125),
+        exhaustive("crowd", 500, 0.0125),
         ("convoy", 500, 0.125),
         ("corridor", 500, 0.07),
-        ("warehouse", 500, 0.03),
+        exhaustive("warehouse", 500, 0.03),
         ("ramps", 500, 0.03),
     ],
 )
@@ -218,6 +218,7 @@ def test_a_lidar_on_its_side(scene, seed):
     assert ate(pipeline, simulator) < 0.05
 
 
+@pytest.mark.exhaustive
 def test_an_imu_steadies_a_rough_ride_and_times_the_radar():
     simulator = Simulator("meadow", 1, lidar=WORN, imu=True)
     messages = list(simulator)
